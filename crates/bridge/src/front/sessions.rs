@@ -1,0 +1,111 @@
+//! The HTTP front's sessions. Each has its own link to the target, and belongs to one token.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use sayso_protocol::{Code, Digest, Refusal, RequestId};
+use tokio_util::sync::CancellationToken;
+
+use super::callers::Callers;
+use crate::Target;
+use crate::mcp::{Caller, Session};
+
+/// Each may be a child process.
+const SESSIONS_A_CALLER: usize = 32;
+/// Many clients never end their sessions.
+const IDLE: Duration = Duration::from_secs(30 * 60);
+
+struct Entry {
+    session: Arc<Session>,
+    target: Arc<Target>,
+    token: Digest,
+    used: Instant,
+    end: CancellationToken,
+}
+
+#[derive(Default)]
+pub(super) struct Sessions {
+    open: Mutex<HashMap<RequestId, Entry>>,
+    pub stop: CancellationToken,
+}
+
+impl Sessions {
+    pub fn start(
+        self: &Arc<Self>,
+        target: Arc<Target>,
+        caller: Caller,
+        callers: Arc<Callers>,
+    ) -> Result<(RequestId, Arc<Session>), Refusal> {
+        let (id, token, end) = (RequestId::random(), caller.token, self.stop.child_token());
+        self.make_room(token)?;
+        let session = Session::start(target.clone(), Some(caller))?;
+        let errands = target.gate.bridge.errands.clone();
+        let entry = Entry {
+            session: session.clone(),
+            target,
+            token,
+            used: Instant::now(),
+            end: end.clone(),
+        };
+        self.open.lock().insert(id, entry);
+
+        let (sessions, watched) = (self.clone(), session.clone());
+        errands.spawn(async move {
+            tokio::select! {
+                () = end.cancelled() => {}
+                () = callers.revoked(token) => {}
+                () = sessions.left_idle(id) => {}
+                _ = watched.ended() => {}
+            }
+            sessions.end(id);
+            watched.drain(Duration::from_secs(2)).await;
+            watched.close().await;
+        });
+        Ok((id, session))
+    }
+
+    /// Another caller's session, or another target's, is as good as absent.
+    pub fn find(&self, id: RequestId, target: &str, caller: &Caller) -> Option<Arc<Session>> {
+        let mut open = self.open.lock();
+        let entry = open
+            .get_mut(&id)
+            .filter(|it| it.token == caller.token && it.target.name() == target)?;
+        entry.used = Instant::now();
+        Some(entry.session.clone())
+    }
+
+    pub fn end(&self, id: RequestId) {
+        if let Some(entry) = self.open.lock().remove(&id) {
+            entry.end.cancel();
+        }
+    }
+
+    /// At the limit, ends the caller's session that has been idle longest.
+    fn make_room(&self, token: Digest) -> Result<(), Refusal> {
+        let oldest = {
+            let open = self.open.lock();
+            let own = || open.iter().filter(|(_, entry)| entry.token == token);
+            if own().count() < SESSIONS_A_CALLER {
+                return Ok(());
+            }
+            own()
+                .filter(|(_, it)| it.session.is_idle())
+                .min_by_key(|(_, it)| it.used)
+                .map(|(id, _)| *id)
+        };
+        oldest.map(|id| self.end(id)).ok_or_else(|| {
+            Code::LimitExceeded
+                .because(format!("This token is at the limit of {SESSIONS_A_CALLER} sessions."))
+                .then("End one of them.")
+        })
+    }
+
+    async fn left_idle(&self, id: RequestId) {
+        let is_in_use = |entry: &Entry| entry.used.elapsed() < IDLE || !entry.session.is_idle();
+        while self.open.lock().get(&id).is_some_and(is_in_use) {
+            tokio::time::sleep(IDLE / 2).await;
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The last check, made by a back as it writes the first byte of a message.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sayso_attest::{Clock, Deadline, Fresh};
+use sayso_protocol::{Code, Refusal};
+
+/// Leave to write one message, once. It also remembers whether that happened, which is the
+/// difference between "not sent" and "unknown".
+#[derive(Clone)]
+pub(crate) struct Dispatch(Arc<Mutex<Stage>>);
+
+enum Stage {
+    Ready(Option<Deadlines>),
+    Begun,
+    /// With the deadline that was missed, if that is why.
+    Closed(Option<Refusal>),
+}
+
+struct Deadlines {
+    clock: Arc<dyn Clock>,
+    grant: Deadline,
+    fresh: Option<Fresh>,
+}
+
+impl Dispatch {
+    /// For a message that was classified as passing.
+    pub fn passing() -> Self {
+        Self(Arc::new(Mutex::new(Stage::Ready(None))))
+    }
+
+    pub(super) fn signed(clock: Arc<dyn Clock>, grant: Deadline, fresh: Option<Fresh>) -> Self {
+        Self(Arc::new(Mutex::new(Stage::Ready(Some(Deadlines { clock, grant, fresh })))))
+    }
+
+    /// True at most once, and only while every deadline holds.
+    #[must_use]
+    pub fn begin(&self) -> bool {
+        let mut stage = self.0.lock();
+        let Stage::Ready(deadlines) = &*stage else { return false };
+        let missed = deadlines.as_ref().and_then(Deadlines::missed);
+        *stage = missed.map_or(Stage::Begun, |missed| Stage::Closed(Some(missed)));
+        matches!(*stage, Stage::Begun)
+    }
+
+    /// Stops the message if it has not been written. Returns whether it has, or else the deadline
+    /// that it missed.
+    pub fn close(&self) -> Result<bool, Refusal> {
+        let mut stage = self.0.lock();
+        match &*stage {
+            Stage::Begun => Ok(true),
+            Stage::Closed(Some(missed)) => Err(missed.clone()),
+            Stage::Ready(_) | Stage::Closed(None) => {
+                *stage = Stage::Closed(None);
+                Ok(false)
+            }
+        }
+    }
+}
+
+impl Deadlines {
+    fn missed(&self) -> Option<Refusal> {
+        let now = self.clock.read();
+        let (code, what) = if self.fresh.is_some_and(|fresh| !fresh.holds(now)) {
+            (Code::StaleAttestation, "The target's attestation")
+        } else if self.grant.has_passed(now) {
+            (Code::ApprovalExpired, "The grant")
+        } else {
+            return None;
+        };
+        Some(code.because(format!(
+            "{what} ran out before the target could be written to, so nothing was sent."
+        )))
+    }
+}

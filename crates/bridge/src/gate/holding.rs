@@ -1,0 +1,134 @@
+//! Holding a call while a person decides, and letting go of its request if the call ends first.
+
+use std::time::Duration;
+
+use sayso_protocol::{Call, Code, Kind, Refusal, RequestId};
+use sayso_vault_client::Client;
+use sayso_vault_client::api::{Decision, Holder, Release, State};
+use tokio_util::sync::CancellationToken;
+
+use super::Gate;
+
+/// How soon to ask again when the vault cannot be reached, as while it restarts.
+const RECONNECT: Duration = Duration::from_millis(250);
+
+/// The ways in which the caller can stop waiting.
+#[derive(Clone, Default)]
+pub(crate) struct Waiter {
+    /// It no longer wants the call. The request is withdrawn.
+    pub cancelled: CancellationToken,
+    /// Its connection is gone, which is not a cancellation. The request is parked.
+    pub departed: CancellationToken,
+}
+
+/// A request that this call alone is waiting on.
+#[must_use]
+pub(crate) struct Held<'g> {
+    pub(super) gate: &'g Gate,
+    pub(super) vault: Client,
+    pub(super) id: RequestId,
+    pub(super) holder: Holder,
+    pub(super) call: Call,
+    hold: Duration,
+}
+
+/// A held request that the vault says is approved.
+#[must_use]
+pub(crate) struct Approved<'g>(pub(super) Held<'g>);
+
+impl<'g> Held<'g> {
+    pub(super) fn new(
+        gate: &'g Gate,
+        vault: Client,
+        id: RequestId,
+        holder: Holder,
+        call: Call,
+        hold: Duration,
+    ) -> Self {
+        Self { gate, vault, id, holder, call, hold }
+    }
+
+    pub async fn approval(self, waiter: &Waiter) -> Result<Approved<'g>, Refusal> {
+        let decision = tokio::select! {
+            biased;
+            () = waiter.cancelled.cancelled() => return Err(self.withdraw(None).await),
+            () = waiter.departed.cancelled() => return Err(self.park(None).await),
+            decision = self.decision() => decision,
+            () = tokio::time::sleep(self.hold) => return Err(self.park(None).await),
+        };
+        match decision {
+            Ok(Decision { state: State::Approved, .. }) => Ok(Approved(self)),
+            Ok(decision) => Err(self.explain(decision)),
+            Err(refusal) => Err(refusal.about(self.id)),
+        }
+    }
+
+    async fn decision(&self) -> Result<Decision, Refusal> {
+        loop {
+            match self.vault.decision(self.id).await {
+                Ok(Decision { state: State::Pending, .. }) => {}
+                Err(Refusal { code: Code::VaultUnavailable, .. }) => {
+                    tokio::time::sleep(RECONNECT).await
+                }
+                decided => return decided,
+            }
+        }
+    }
+
+    /// Leaves the request, and any approval of it, for a later call. Returns what to tell this one.
+    pub(super) async fn park(self, refusal: Option<Refusal>) -> Refusal {
+        if self.call.kind == Kind::Answer {
+            // Nothing can resume an answer: the question is over.
+            return self.withdraw(refusal).await;
+        }
+        let release = Release { holder: self.holder, refusal };
+        match (self.vault.park(self.id, &release).await, release.refusal) {
+            (_, Some(refusal)) | (Err(refusal), None) => refusal.about(self.id),
+            (Ok(decision), None) => self.explain(decision),
+        }
+    }
+
+    /// If the vault does not hear this, the call still never runs: nothing else will redeem it.
+    pub(super) async fn withdraw(self, refusal: Option<Refusal>) -> Refusal {
+        let release = Release { holder: self.holder, refusal };
+        let _ = self.vault.withdraw(self.id, &release).await;
+        let withdrawn = || self.explain(Decision { state: State::Withdrawn, note: None });
+        release.refusal.map_or_else(withdrawn, |refusal| refusal.about(self.id))
+    }
+
+    fn explain(&self, Decision { state, note }: Decision) -> Refusal {
+        let id = self.id;
+        let refusal = match (state, note) {
+            (State::Pending | State::Approved, _) => Code::ApprovalPending
+                .because(format!("Nothing has run yet: request {id} is waiting in Sayso."))
+                .then(
+                    "Tell the person, then call sayso_resume with that id, or repeat the identical \
+                     call, to keep waiting. They will not be asked twice.",
+                ),
+            (State::Denied, Some(reason)) => {
+                Code::Denied.because(format!("The person denied this call, saying: “{reason}”"))
+            }
+            (State::Denied, None) => Code::Denied.because("The person denied this call."),
+            (State::Expired, _) => {
+                Code::RequestExpired.because("The request expired. Nothing ran.")
+            }
+            (State::Withdrawn, _) => {
+                Code::Withdrawn.because("The request was withdrawn. Nothing ran.")
+            }
+            _ => Code::ApprovalReplayed.because("Another call has used this request's approval."),
+        };
+        refusal.about(id)
+    }
+}
+
+impl Approved<'_> {
+    /// The call as it was approved. For a resumed request these are the first call's tokens.
+    pub fn call(&self) -> &Call {
+        &self.0.call
+    }
+
+    /// Gives the approval up, because the call that it covers can no longer be made.
+    pub async fn abandon(self, refusal: Refusal) -> Refusal {
+        self.0.withdraw(Some(refusal)).await
+    }
+}

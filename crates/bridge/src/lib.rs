@@ -1,0 +1,14 @@
+//! The bridge: MCP and A2A fronts and backs around one gate. It has no signing key and no database.
+//!
+//! A front reads messages from an agent. A [`mcp`] session sorts them into those that pass and
+//! those that the [`gate`] must clear. A back writes them to the target. Messages cross as the
+//! byte spans that they arrived in.
+
+mod back;
+pub mod front;
+mod gate;
+mod mcp;
+mod target;
+mod wire;
+
+pub use target::{Bridge, Launch, Route, Rules, Target, TargetSpec, VaultSource};

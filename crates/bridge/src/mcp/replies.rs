@@ -1,0 +1,131 @@
+//! The replies that the bridge writes itself, and the only changes that it makes to a target's.
+
+use sayso_protocol::json::{self, Object, ObjectWriter};
+use sayso_protocol::{Code, Refusal};
+use serde_json::json;
+
+use crate::gate::Receipt;
+use crate::wire::{Id, Message, Unreadable, envelope};
+
+/// MCP asks that custom codes stay outside JSON-RPC's reserved range.
+const REFUSED: i32 = -31000;
+const OWN_PREFIX: &str = "sayso/";
+
+pub(crate) fn result(id: &Id, result: &str) -> String {
+    envelope(Some(id)).raw("result", result).finish()
+}
+
+pub(crate) fn error(id: Option<&Id>, code: i32, message: &str) -> String {
+    let error = json!({ "code": code, "message": message });
+    envelope(None).raw("id", id.map_or("null", Id::as_json)).value("error", &error).finish()
+}
+
+/// One of these replies, as if a target had sent it.
+pub(crate) fn as_message(text: String) -> Message {
+    Message::lenient(text.into_bytes()).expect("the bridge writes valid messages")
+}
+
+pub(crate) fn handshake_first(id: &Id) -> Message {
+    as_message(error(Some(id), -32601, "Method not found before `initialize`."))
+}
+
+/// Addresses an error that came with no id to the request that it answers.
+pub(crate) fn error_for(id: &Id, error: &Message) -> Message {
+    as_message(envelope(Some(id)).optional("error", error.body_text()).finish())
+}
+
+fn notes(
+    refusal: Option<&Refusal>,
+    receipt: Option<&Receipt>,
+    writer: ObjectWriter,
+) -> ObjectWriter {
+    let writer = refusal.into_iter().fold(writer, |writer, it| writer.value("sayso/error", it));
+    receipt.into_iter().fold(writer, |writer, it| writer.value("sayso/receipt", it))
+}
+
+/// A refused tool call is a result with `isError`, which a model gets to read. Anything else is a
+/// JSON-RPC error.
+pub(crate) fn refusal(
+    id: Option<&Id>,
+    method: Option<&str>,
+    refusal: &Refusal,
+    receipt: Option<&Receipt>,
+) -> String {
+    let text = format!("Sayso: {refusal}");
+    let notes = notes(Some(refusal), receipt, ObjectWriter::default()).finish();
+    if let (Some(id), Some("tools/call")) = (id, method) {
+        let body = ObjectWriter::default()
+            .value("resultType", "complete")
+            .value("content", &[json!({ "type": "text", "text": text })])
+            .value("isError", &true);
+        return result(id, &body.raw("_meta", &notes).finish());
+    }
+    let code = match refusal.code {
+        Code::InvalidJson => -32700,
+        Code::InvalidRequest | Code::DuplicateKey => -32600,
+        _ => REFUSED,
+    };
+    let error =
+        ObjectWriter::default().value("code", &code).value("message", &text).raw("data", &notes);
+    envelope(None).raw("id", id.map_or("null", Id::as_json)).raw("error", &error.finish()).finish()
+}
+
+/// The id is used only for a request: that of a response belongs to the target's numbering.
+pub(crate) fn unreadable(message: &Unreadable) -> String {
+    let id = message.id.as_ref().filter(|_| message.method.is_some());
+    refusal(id, message.method.as_deref(), &message.refusal, None)
+}
+
+/// Drops the `sayso/*` keys of a target's reply, and adds the bridge's own. A reply with nothing to
+/// drop or add is returned untouched.
+pub(crate) fn stamp(
+    reply: Message,
+    failure: Option<&Refusal>,
+    receipt: Option<&Receipt>,
+) -> Result<Message, Refusal> {
+    let is_error = reply.is_error();
+    let place = if is_error { "data" } else { "_meta" };
+    let is_object = |span: &str| span.starts_with('{');
+    if !reply.body_text().is_some_and(is_object) {
+        return Ok(reply);
+    }
+    let body = reply.body()?;
+    if is_error && body.get(place).is_some_and(|data| !is_object(data)) {
+        return Ok(reply);
+    }
+    let theirs = body.object(place)?;
+    let is_foreign = |key: &str| !key.starts_with(OWN_PREFIX);
+    if failure.is_none() && receipt.is_none() && theirs.keys().all(is_foreign) {
+        return Ok(reply);
+    }
+    let body = body.with(place, &notes(failure, receipt, theirs.keeping(is_foreign)).finish());
+    Ok(reply.with_body(&body))
+}
+
+/// The tool that the bridge adds to every list.
+pub(crate) const RESUME: &str = "sayso_resume";
+
+pub(crate) fn with_resume_tool(list: Message) -> Result<Message, Refusal> {
+    let tool = json!({
+        "name": RESUME,
+        "title": "Resume a call that awaits approval",
+        "description": "Keeps waiting for a call that returned approval_pending, and returns its \
+                        result once the person has approved it in Sayso.",
+        "inputSchema": {
+            "type": "object",
+            "properties": { "id": { "type": "string", "description": "The request's id." } },
+            "required": ["id"],
+        },
+    })
+    .to_string();
+    let body = list.body()?;
+    let is_foreign = |tool: &&str| {
+        !Object::parse(tool).is_ok_and(|tool| tool.string("name").as_deref() == Some(RESUME))
+    };
+    let Some(theirs) = body.get("tools").and_then(json::items) else { return Ok(list) };
+    let is_last_page = body.string("nextCursor").is_none();
+    let tools: Vec<_> =
+        theirs.into_iter().filter(is_foreign).chain(is_last_page.then_some(&*tool)).collect();
+    let body = body.with("tools", &format!("[{}]", tools.join(",")));
+    Ok(list.with_body(&body))
+}

@@ -1,0 +1,163 @@
+//! One JSON-RPC message: its text as it arrived, and where the envelope's members lie in it.
+
+use std::ops::Range;
+
+use sayso_protocol::json::{self, Object, ObjectWriter};
+use sayso_protocol::{Code, Json, Refusal};
+
+use super::Unreadable;
+
+/// An id or a progress token in canonical form, so that it matches however a peer echoes it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Id(String);
+
+impl Id {
+    pub fn parse(span: &str) -> Option<Self> {
+        if span.len() < 16 && span.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Some(Self(span.to_owned()));
+        }
+        let is_scalar = span.starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit());
+        let value = Json::parse(span.as_bytes()).ok().filter(|_| is_scalar)?;
+        String::from_utf8(value.canonical()).ok().map(Self)
+    }
+
+    pub fn as_json(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Request {
+        id: Id,
+        method: String,
+    },
+    Notification {
+        method: String,
+    },
+    /// The id is absent from an error about a message that could not be read.
+    Response {
+        id: Option<Id>,
+        is_error: bool,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Message {
+    text: String,
+    pub shape: Shape,
+    /// `params`, `result` or `error`.
+    body: Option<Range<usize>>,
+}
+
+impl Message {
+    /// For what an agent sends: the whole message must pass the strict parse.
+    pub fn strict(bytes: Vec<u8>) -> Result<Self, Unreadable> {
+        match json::check(&bytes) {
+            Ok(()) => Self::lenient(bytes),
+            Err(refusal) => Err(Unreadable::of(&bytes, refusal)),
+        }
+    }
+
+    /// For what a target sends. Nothing in it is signed, so only the envelope is held to the
+    /// strict rules, and a result reaches the agent as the target wrote it.
+    pub fn lenient(bytes: Vec<u8>) -> Result<Self, Unreadable> {
+        let text = String::from_utf8(bytes).map_err(|error| {
+            Unreadable::of(error.as_bytes(), Code::InvalidJson.because("The message is not UTF-8."))
+        })?;
+        match read_envelope(&text) {
+            Ok((shape, body)) => Ok(Self { text, shape, body }),
+            Err(refusal) => Err(Unreadable::of(text.as_bytes(), refusal)),
+        }
+    }
+
+    pub fn method(&self) -> Option<&str> {
+        match &self.shape {
+            Shape::Request { method, .. } | Shape::Notification { method } => Some(method),
+            Shape::Response { .. } => None,
+        }
+    }
+
+    pub fn is_error(&self) -> bool {
+        matches!(self.shape, Shape::Response { is_error: true, .. })
+    }
+
+    pub fn body_text(&self) -> Option<&str> {
+        self.body.clone().map(|body| &self.text[body])
+    }
+
+    /// The members of `params`, `result` or `error`. Absent parameters are empty ones.
+    pub fn body(&self) -> Result<Object<'_>, Refusal> {
+        self.body_text().filter(|body| *body != "null").map_or(Ok(Object::default()), Object::parse)
+    }
+
+    /// The same message with another body. There must be one to replace.
+    pub fn with_body(mut self, body: &str) -> Self {
+        if let Some(old) = self.body.take() {
+            self.body = Some(old.start..old.start + body.len());
+            self.text.replace_range(old, body);
+        }
+        self
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
+    }
+}
+
+fn read_envelope(text: &str) -> Result<(Shape, Option<Range<usize>>), Refusal> {
+    let refuse = |why: &str| Code::InvalidRequest.because(format!("The message {why}."));
+    if text.trim_start().starts_with('[') {
+        return Err(refuse("is a batch").then("Send one message at a time."));
+    }
+    let envelope = Object::parse(text)?;
+    check_lookalikes(&envelope, &["jsonrpc", "id", "method", "params", "result", "error"])?;
+    if envelope.string("jsonrpc").as_deref() != Some("2.0") {
+        return Err(refuse("is not JSON-RPC 2.0"));
+    }
+    let id = envelope.get("id").map(Id::parse);
+    let method = envelope.get("method").map(|method| json::string(method).map(String::from));
+    let (shape, body) = match (method, id, envelope.get("result"), envelope.get("error")) {
+        (Some(Some(method)), Some(Some(id)), None, None) => {
+            (Shape::Request { id, method }, envelope.get("params"))
+        }
+        (Some(Some(method)), None, None, None) => {
+            (Shape::Notification { method }, envelope.get("params"))
+        }
+        // Some servers write out the member that does not apply, as null.
+        (None, id, None | Some("null"), Some(error)) if error != "null" => {
+            (Shape::Response { id: id.flatten(), is_error: true }, Some(error))
+        }
+        (None, Some(id @ Some(_)), Some(result), None | Some("null")) => {
+            (Shape::Response { id, is_error: false }, Some(result))
+        }
+        _ => return Err(refuse("is not a request, a notification or a response")),
+    };
+    let range = |span: &str| {
+        let start = span.as_ptr().addr() - text.as_ptr().addr();
+        start..start + span.len()
+    };
+    Ok((shape, body.map(range)))
+}
+
+/// Refuses a key that is not one of `reserved` but that a target might take for one. Go's
+/// `encoding/json` matches `Method` and `paramſ`, and C parsers stop at a NUL; the target would
+/// then run something other than what was classified here.
+pub(crate) fn check_lookalikes(object: &Object, reserved: &[&str]) -> Result<(), Refusal> {
+    let resembles = |key: &str| {
+        let letters = key.chars().take_while(|&c| c != '\0').filter(|c| !"_-".contains(*c));
+        let folded: String =
+            letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect();
+        reserved.iter().find(|name| **name == folded)
+    };
+    match object.keys().filter(|key| !reserved.contains(key)).find_map(resembles) {
+        Some(name) => Err(Code::DuplicateKey
+            .because(format!("The message has a key that a target could mistake for `{name}`."))),
+        None => Ok(()),
+    }
+}
+
+/// The start of a message that the bridge writes itself.
+pub(crate) fn envelope(id: Option<&Id>) -> ObjectWriter {
+    ObjectWriter::default().raw("jsonrpc", "\"2.0\"").optional("id", id.map(Id::as_json))
+}

@@ -1,0 +1,119 @@
+//! The vault's key, and the grants that it mints: short-lived JWTs that carry the approvals.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use ed25519_dalek::pkcs8::EncodePrivateKey;
+use ed25519_dalek::{SigningKey, VerifyingKey};
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use serde::{Deserialize, Serialize};
+
+use crate::encoding::as_text;
+use crate::{Approval, Base64, Code, Digest, Principal, Refusal, RequestId, Timestamp};
+
+/// Keeps a grant apart from any other JWT under the same key (RFC 8725, section 3.11).
+const TYPE: &str = "sayso-grant+jwt";
+const LIFETIME: Duration = Duration::from_secs(60);
+
+/// A vault's public key. It identifies the vault in TLS, and verifies its grants.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct VaultKey(pub VerifyingKey);
+
+impl VaultKey {
+    pub fn id(&self) -> Digest {
+        Digest::of(self.0.as_bytes())
+    }
+}
+
+impl fmt::Display for VaultKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Base64(self.0.as_bytes().to_vec()).fmt(f)
+    }
+}
+
+impl FromStr for VaultKey {
+    type Err = Refusal;
+
+    fn from_str(text: &str) -> Result<Self, Refusal> {
+        VerifyingKey::try_from(text.parse::<Base64>()?.0.as_slice())
+            .map(Self)
+            .map_err(|_| Code::InvalidRequest.because("The vault's key is not an Ed25519 key."))
+    }
+}
+
+as_text!(VaultKey);
+
+/// A grant's claims. Times are in seconds, as in any JWT.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Grant {
+    /// The vault's id.
+    pub iss: Digest,
+    /// The target's principal.
+    pub aud: Principal,
+    pub jti: RequestId,
+    pub iat: i64,
+    pub exp: i64,
+    pub approvals: Vec<Approval>,
+}
+
+impl Grant {
+    /// Checks the signature, type, issuer, audience and length of life. The caller checks `exp`
+    /// against its own clock.
+    pub fn open(token: &str, vault: &VaultKey, audience: &Principal) -> Result<Self, Refusal> {
+        let refuse = |why: &str| Code::InvalidGrant.because(format!("The grant {why}."));
+        let mut rules = Validation::new(Algorithm::EdDSA);
+        (rules.validate_exp, rules.validate_aud) = (false, false);
+        let key = DecodingKey::from_ed_der(vault.0.as_bytes());
+        let opened = jsonwebtoken::decode::<Self>(token, &key, &rules)
+            .map_err(|error| refuse(&format!("does not verify under the vault's key: {error}")))?;
+        let grant = opened.claims;
+        if opened.header.typ.as_deref() != Some(TYPE) || grant.iss != vault.id() {
+            return Err(refuse("has the wrong type or issuer"));
+        }
+        if grant.expires_at() > grant.issued_at() + LIFETIME {
+            return Err(refuse("lasts longer than 60 s"));
+        }
+        if grant.aud != *audience {
+            return Err(Code::WrongTarget.because("The grant was minted for another target."));
+        }
+        Ok(grant)
+    }
+
+    pub fn issued_at(&self) -> Timestamp {
+        Timestamp(self.iat.saturating_mul(1000))
+    }
+
+    pub fn expires_at(&self) -> Timestamp {
+        Timestamp(self.exp.saturating_mul(1000))
+    }
+}
+
+/// Mints grants with the vault's private key.
+pub struct Minter {
+    vault: Digest,
+    key: EncodingKey,
+}
+
+impl Minter {
+    pub fn new(key: &SigningKey) -> Self {
+        let der = key.to_pkcs8_der().expect("an Ed25519 key has a PKCS #8 form");
+        let vault = VaultKey(key.verifying_key()).id();
+        Self { vault, key: EncodingKey::from_ed_der(der.as_bytes()) }
+    }
+
+    /// The grant ends no later than `approved_until`.
+    pub fn mint(
+        &self,
+        request: RequestId,
+        audience: Principal,
+        approvals: Vec<Approval>,
+        now: Timestamp,
+        approved_until: Timestamp,
+    ) -> String {
+        let (iat, exp) = (now.seconds(), approved_until.min(now + LIFETIME).seconds());
+        let grant = Grant { iss: self.vault, aud: audience, jti: request, iat, exp, approvals };
+        let header = Header { typ: Some(TYPE.to_owned()), ..Header::new(Algorithm::EdDSA) };
+        jsonwebtoken::encode(&header, &grant, &self.key).expect("the key suits the algorithm")
+    }
+}

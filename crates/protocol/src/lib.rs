@@ -1,0 +1,27 @@
+//! Strict JSON, canonical bytes, the signed objects and their verification.
+//!
+//! Nothing here does I/O or reads a clock: callers pass the time in.
+
+mod approval;
+mod encoding;
+mod grant;
+pub mod json;
+mod key;
+pub mod limits;
+mod refusal;
+mod request;
+mod statement;
+mod time;
+pub mod trust;
+mod webauthn;
+
+pub use approval::{Approval, Expected, Verified};
+pub use encoding::{Base64, Digest, RequestId, random};
+pub use grant::{Grant, Minter, VaultKey};
+pub use json::Json;
+pub use key::{ApproverKey, KeyKind, Proof, Verifier};
+pub use refusal::{Code, Refusal, root_cause};
+pub use request::{Attested, Call, Kind, Level, Principal, Request, Requester, Target};
+pub use statement::{Statement, TargetTerms, Terms};
+pub use time::Timestamp;
+pub use webauthn::{Assertion, RELYING_PARTY, Registration};

@@ -1,0 +1,96 @@
+//! Changes of trust. Each is an ordinary request whose target is the vault.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ApproverKey, Call, Code, Digest, Json, Kind, Refusal, Requester, Target, json};
+
+const PIN: &str = "pin_tools";
+const ENROL: &str = "enrol_approver";
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    Pin(Pin),
+    Enrol(Enrolment),
+}
+
+impl Change {
+    pub fn to_call(&self, requester: Requester) -> Result<Call, Refusal> {
+        let (command, args, binding_message) = match self {
+            Self::Pin(pin) => {
+                (PIN, Json::from_value(pin)?, format!("Pin the tools of {}", pin.target))
+            }
+            Self::Enrol(new) => (ENROL, Json::from_value(new)?, format!("Enrol {}", new.name)),
+        };
+        let (target, command) = (Target::vault(), command.to_owned());
+        Ok(Call {
+            requester,
+            target,
+            kind: Kind::Trust,
+            command,
+            args,
+            binding_message,
+            tool: None,
+        })
+    }
+
+    /// The change that a call asks for, or `None` if it is an ordinary call.
+    pub fn from_call(call: &Call) -> Result<Option<Self>, Refusal> {
+        match (call.kind == Kind::Trust, call.target == Target::vault(), call.command.as_str()) {
+            (false, ..) if call.target.name != Target::VAULT => Ok(None),
+            (true, true, PIN) => Ok(Some(Self::Pin(call.args.decode()?))),
+            (true, true, ENROL) => Ok(Some(Self::Enrol(call.args.decode()?))),
+            _ => Err(Code::InvalidRequest.because("That is not a known change of trust.")),
+        }
+    }
+}
+
+/// What to do with calls of one tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    Pass,
+    Ask,
+    Block,
+}
+
+crate::displayed_as_serialised!(Rule);
+
+/// A target's tools as an approver saw them. A rule holds only for the definition beside it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    pub target: String,
+    pub location: String,
+    pub tools: Vec<PinnedTool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PinnedTool {
+    pub name: String,
+    pub rule: Rule,
+    pub definition: Json,
+}
+
+impl Pin {
+    /// A pin follows a name and a location together, never the name alone.
+    pub fn key(target: &str, location: &str) -> Digest {
+        Digest::of_value(&(target, location))
+    }
+}
+
+/// A boolean in the `annotations` of a tool's definition. It is the tool's own claim.
+pub fn tool_hint(definition: &Json, hint: &str) -> Option<bool> {
+    let definition = json::Object::parse(definition.as_str()).ok()?;
+    definition.object("annotations").ok()?.get(hint)?.parse().ok()
+}
+
+/// A new approver, as an admin is asked to accept them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Enrolment {
+    pub name: String,
+    /// The short code that the new approver's signer shows.
+    pub code: String,
+    pub key: ApproverKey,
+}

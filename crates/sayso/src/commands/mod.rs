@@ -1,0 +1,8 @@
+//! One module for each command.
+
+pub mod canonical;
+pub mod mcp;
+pub mod pair;
+pub mod serve;
+pub mod status;
+pub mod token;

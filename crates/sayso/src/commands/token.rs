@@ -1,0 +1,44 @@
+//! `sayso token`.
+
+use anyhow::Result;
+use sayso_vault_client::Home;
+use sayso_vault_client::api::{Role, TokenName};
+
+use super::pair::Reach;
+use crate::daemon;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Who will hold it. Requests show this name as authenticated.
+    name: String,
+    /// Print the one string that a bridge elsewhere needs as $SAYSO_VAULT. It can ask, and never approve.
+    #[arg(long)]
+    bridge: bool,
+    /// Revoke every token of this name, at once.
+    #[arg(long)]
+    revoke: bool,
+    #[command(flatten)]
+    reach: Reach,
+    /// Print {"token": …}.
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(home: &Home, args: Args) -> Result<()> {
+    let local = daemon::ensure(home, &["--only", "vault"]).await?;
+    let name =
+        TokenName { name: args.name, role: if args.bridge { Role::Bridge } else { Role::Caller } };
+    if args.revoke {
+        local.operator().revoke_tokens(&name).await?;
+        eprintln!("Revoked.");
+        return Ok(());
+    }
+    let token = local.operator().issue_token(&name).await?.token;
+    let text = if args.bridge {
+        args.reach.access(&local, token).expose()
+    } else {
+        token.expose().to_owned()
+    };
+    println!("{}", if args.json { serde_json::json!({ "token": text }).to_string() } else { text });
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! One `[targets.NAME]` table.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use sayso_attest::Attestor;
+use sayso_attest::web::Endpoint;
+use sayso_bridge::{Launch, Route, Rules, TargetSpec};
+use sayso_protocol::{Level, Principal, Target};
+use serde::Deserialize;
+
+use super::attestation::AttestationConfig;
+use super::values;
+
+/// A table with none of `command`, `mcp` and `a2a` holds the rules for `sayso mcp NAME -- COMMAND`.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TargetConfig {
+    pub command: Option<Vec<String>>,
+    env: BTreeMap<String, String>,
+    folder: Option<PathBuf>,
+    mcp: Option<Endpoint>,
+    a2a: Option<Endpoint>,
+    endpoint: Option<Endpoint>,
+    headers: BTreeMap<String, String>,
+    principal: Option<Principal>,
+    attestation: Option<AttestationConfig>,
+    level: Option<Level>,
+    pass: Vec<String>,
+    pub ask: Vec<String>,
+    block: Vec<String>,
+}
+
+impl TargetConfig {
+    pub fn check(&self, name: &str) -> Result<()> {
+        ensure!(name != Target::VAULT, "The name `vault` is kept for the vault itself.");
+        ensure!(!name.is_empty(), "A target needs a name.");
+        let is_remote = self.mcp.is_some() || self.a2a.is_some();
+        let routes = [self.command.is_some(), self.mcp.is_some(), self.a2a.is_some()];
+        ensure!(
+            routes.iter().filter(|given| **given).count() <= 1,
+            "Give only one of `command`, `mcp` and `a2a`."
+        );
+        ensure!(self.command.as_ref().is_none_or(|words| !words.is_empty()), "`command` is empty.");
+        ensure!(is_remote || self.headers.is_empty(), "`headers` is for a target at a URL.");
+        ensure!(
+            !is_remote || self.env.is_empty() && self.folder.is_none(),
+            "`env` and `folder` are for a command."
+        );
+        ensure!(self.a2a.is_some() || self.endpoint.is_none(), "`endpoint` is for an A2A target.");
+        ensure!(
+            self.a2a.is_none() || self.pass.is_empty(),
+            "`pass` cannot apply: every message to an A2A agent needs approval."
+        );
+        match (self.principal.as_ref().map(Principal::is_own), &self.attestation) {
+            (Some(false), Some(attestation)) => attestation.check(),
+            (Some(false), None) => {
+                bail!("Another principal needs a [targets.{name}.attestation] table.")
+            }
+            (_, Some(_)) => {
+                bail!("An attestation needs `principal`, set to the subject that it names.")
+            }
+            (None, None) if is_remote => bail!(
+                "A target at a URL needs `principal = \"self\"` if it acts as you, or else its principal and a [targets.{name}.attestation] table."
+            ),
+            (_, None) => Ok(()),
+        }
+    }
+
+    /// `command`, `mcp` or `a2a`, if the table names a way to reach the target.
+    pub fn kind(&self) -> Option<&'static str> {
+        [
+            ("command", self.command.is_some()),
+            ("mcp", self.mcp.is_some()),
+            ("a2a", self.a2a.is_some()),
+        ]
+        .into_iter()
+        .find_map(|(kind, given)| given.then_some(kind))
+    }
+
+    pub fn principal(&self) -> Principal {
+        self.principal.clone().unwrap_or_else(Principal::own)
+    }
+
+    pub fn attestor(&self, base: &Path) -> Result<Option<Attestor>> {
+        self.attestation.as_ref().map(|it| it.attestor(self.principal(), base)).transpose()
+    }
+
+    /// Reads the environment, so a variable that one target lacks does not stop the others.
+    pub fn spec(&self, name: &str, base: &Path) -> Result<TargetSpec> {
+        let spec = || -> Result<_> {
+            Ok(TargetSpec {
+                name: name.to_owned(),
+                route: self.route(name, base)?,
+                attestor: self.attestor(base)?,
+                rules: Rules::new(&self.block, &self.ask, &self.pass),
+                level: self.level,
+            })
+        };
+        spec().with_context(|| format!("[targets.{name}]"))
+    }
+
+    fn route(&self, name: &str, base: &Path) -> Result<Route> {
+        let headers = values::headers(&self.headers)?;
+        Ok(match (self.command.as_deref(), self.mcp.clone(), self.a2a.clone()) {
+            (Some([program, args @ ..]), ..) => {
+                let variable =
+                    |(name, value): (&String, &String)| Ok((name.clone(), values::expand(value)?));
+                Route::Stdio(Launch {
+                    program: program.clone(),
+                    args: args.to_vec(),
+                    env: self.env.iter().map(variable).collect::<Result<_>>()?,
+                    folder: self
+                        .folder
+                        .as_ref()
+                        .map_or_else(std::env::current_dir, |it| Ok(base.join(it)))?,
+                })
+            }
+            (_, Some(url), _) => Route::Mcp { url, headers },
+            (.., Some(url)) => Route::A2a { url, endpoint: self.endpoint.clone(), headers },
+            _ => bail!(
+                "It has no `command`, `mcp` or `a2a`. Add one, or run `sayso mcp {name} -- COMMAND`."
+            ),
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! This home's daemon as other commands see it: finding it, starting it, and stopping it.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use process_wrap::tokio::CommandWrap;
+use sayso_attest::SystemClock;
+use sayso_bridge::{Bridge, VaultSource};
+use sayso_protocol::Code;
+use sayso_vault_client::home::{self, LocalVault};
+use sayso_vault_client::{Access, Client, Home};
+
+use crate::config::Config;
+
+const STARTING: Duration = Duration::from_secs(15);
+const LOOK_AGAIN: Duration = Duration::from_millis(15);
+
+/// This home's vault, if it answers.
+pub async fn running(home: &Home) -> Result<Option<LocalVault>> {
+    let Some(local) = home.local_vault()? else { return Ok(None) };
+    Ok(local.operator().status().await.is_ok().then_some(local))
+}
+
+/// Starts `sayso serve` with `args` in the background, unless the vault is running.
+pub async fn ensure(home: &Home, args: &[&str]) -> Result<LocalVault> {
+    if let Some(local) = running(home).await? {
+        return Ok(local);
+    }
+    let log = home.folder("vault").join("daemon.log");
+    let output = home::open_private(&log)?;
+    let logged_before = usize::try_from(output.metadata()?.len())?;
+    let mut command = CommandWrap::with_new(std::env::current_exe()?, |command| {
+        command.arg("serve").args(args).env_remove("SAYSO_VAULT");
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(output);
+        if std::env::var_os("SAYSO_HOME").is_some_and(|root| !root.is_empty()) {
+            // The setting may be relative, and the daemon leaves the caller's folder.
+            command.env("SAYSO_HOME", home.folder(""));
+        }
+        command.current_dir(home.folder("vault"));
+    });
+    // It must outlive the client that happened to start it.
+    #[cfg(unix)]
+    command.wrap(process_wrap::tokio::ProcessSession);
+    #[cfg(windows)]
+    {
+        const DETACHED_PROCESS: u32 = 0x8;
+        command.command_mut().creation_flags(DETACHED_PROCESS);
+    }
+    let mut child = command.spawn().context("Cannot start the vault")?;
+
+    let ready = async {
+        loop {
+            // One that lost a race to start exits, and the winner serves just as well.
+            let has_ended = child.try_wait()?.is_some() && !is_locked(home, "vault")?;
+            match running(home).await? {
+                Some(local) => return Ok(local),
+                None if has_ended => {
+                    let said = std::fs::read(&log)?.split_off(logged_before);
+                    bail!("The vault did not start. {}", String::from_utf8_lossy(&said).trim());
+                }
+                None => tokio::time::sleep(LOOK_AGAIN).await,
+            }
+        }
+    };
+    let late = || format!("The vault did not start in time. See {}", log.display());
+    tokio::time::timeout(STARTING, ready).await.ok().with_context(late)?
+}
+
+pub async fn stop(home: &Home) -> Result<()> {
+    let Some(local) = running(home).await? else {
+        eprintln!("The daemon is not running.");
+        return Ok(());
+    };
+    local.operator().stop().await?;
+    let stopped = async {
+        while is_locked(home, "vault")? {
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
+        Ok(())
+    };
+    tokio::time::timeout(STARTING, stopped).await.context("The daemon did not stop in time")?
+}
+
+fn is_locked(home: &Home, folder: &str) -> Result<bool> {
+    Ok(home::try_lock(&home.folder(folder))?.is_none())
+}
+
+/// Where the bridge's HTTP front notes its address.
+pub fn front_file(home: &Home) -> PathBuf {
+    home.folder("bridge").join("address.json")
+}
+
+pub async fn front_address(home: &Home) -> Result<Option<SocketAddr>> {
+    let Some(address) = home::read_json::<SocketAddr>(&front_file(home))? else { return Ok(None) };
+    Ok(tokio::net::TcpStream::connect(address).await.is_ok().then_some(address))
+}
+
+/// The vault that `$SAYSO_VAULT` names, if it is set.
+pub fn remote_vault() -> Result<Option<Access>> {
+    let text = std::env::var("SAYSO_VAULT").ok().filter(|text| !text.is_empty());
+    text.map(|text| text.parse().context("$SAYSO_VAULT is not usable")).transpose()
+}
+
+/// A bridge to the vault of `$SAYSO_VAULT`, or else to this home's, which is started if need be.
+pub fn bridge(home: &Home, config: &Config) -> Result<Bridge> {
+    let (remote, home) = (remote_vault()?, home.clone());
+    let vault = VaultSource::new(async move {
+        if let Some(access) = remote {
+            return Ok(Client::new(access));
+        }
+        match ensure(&home, &["--only", "vault"]).await {
+            Ok(local) => Ok(local.bridge()),
+            // If it has ever run, it may yet be started by other means.
+            Err(error) => {
+                eprintln!("sayso: {error:#}");
+                let known = home.local_vault().ok().flatten();
+                known
+                    .map(|local| local.bridge())
+                    .ok_or_else(|| Code::VaultUnavailable.because(format!("{error:#}")))
+            }
+        }
+    });
+    Ok(bridge_to(vault, config))
+}
+
+pub fn bridge_to(vault: VaultSource, config: &Config) -> Bridge {
+    let (hold, expiry) = (config.bridge.hold, config.bridge.expiry);
+    Bridge { vault, clock: Arc::new(SystemClock), hold, expiry, errands: Default::default() }
+}
+
+/// Starts listening for Ctrl-C or a request to terminate, and resolves at the first.
+pub fn interrupted() -> Result<impl Future<Output = ()> + use<>> {
+    #[cfg(unix)]
+    let (mut interrupt, mut terminate) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+    };
+    #[cfg(windows)]
+    let (mut interrupt, mut terminate) =
+        (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

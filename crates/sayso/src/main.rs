@@ -1,0 +1,77 @@
+//! `sayso`: the daemon, the bridge on stdio, and the commands that operate them. Nothing that this
+//! binary links can hold an approver's key.
+
+mod commands;
+mod config;
+mod daemon;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use sayso_review::Text;
+use sayso_vault_client::Home;
+
+use commands::{canonical, mcp, pair, serve, status, token};
+
+/// An agent's side effect happens only on a person's say-so.
+///
+/// State and sayso.toml live in the platform's usual folders, or under $SAYSO_HOME.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon: the vault, and the bridge's HTTP front.
+    Serve(serve::Args),
+    /// Stop the daemon that runs this home's vault.
+    Stop,
+    /// Show addresses, approvers and targets. Exits 0 when the daemon is ready.
+    Status(status::Args),
+    /// Be an MCP server on stdio, in front of a target.
+    Mcp(mcp::Args),
+    /// Print a bearer token for a caller of /mcp/TARGET, or revoke one.
+    Token(token::Args),
+    /// Print a one-time link that pairs a signer with this vault.
+    Pair(pair::Args),
+    /// Turn JSON on standard input into its canonical bytes.
+    Canonical,
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Serve(args) => serve::run(&Home::locate()?, args).await,
+        Command::Stop => daemon::stop(&Home::locate()?).await,
+        Command::Status(args) => status::run(&Home::locate()?, args).await,
+        Command::Mcp(args) => mcp::run(&Home::locate()?, args).await,
+        Command::Token(args) => token::run(&Home::locate()?, args).await,
+        Command::Pair(args) => pair::run(&Home::locate()?, args).await,
+        Command::Canonical => canonical::run(),
+    }
+}
+
+/// One thread: a relay's work per message is less than the cost of handing it to another.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let result = runtime().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(run(command));
+        // A read of standard input cannot be interrupted, so it is not waited for.
+        runtime.shutdown_background();
+        result
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("sayso: {}", Text::block(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! `list`, `approve` and `deny`.
+
+use std::io::Write;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use sayso_protocol::{Code, Digest, Refusal, RequestId};
+use sayso_review::Text;
+use sayso_signer::{Opened, Vault};
+use serde_json::json;
+
+use crate::Signer;
+use crate::prompt::PassphraseSource;
+
+/// One vault that is down, or one request that cannot be read, does not hide the others.
+pub async fn list(signer: &Signer, as_json: bool) -> Result<()> {
+    let (mut lines, mut failure) = (Vec::new(), None);
+    for vault in signer.vaults()? {
+        let entries = vault.inbox().await.unwrap_or_else(|refusal| {
+            failure = Some(refusal);
+            Vec::new()
+        });
+        for entry in entries {
+            match vault.open(entry.id).await.and_then(|opened| line(&opened, as_json)) {
+                Ok(line) => lines.push(line),
+                Err(Refusal {
+                    code: Code::AlreadyDecided | Code::Withdrawn | Code::RequestExpired,
+                    ..
+                }) => {}
+                Err(refusal) => failure = Some(refusal),
+            }
+        }
+    }
+    let text = match (as_json, lines.is_empty()) {
+        (_, true) if failure.is_some() => String::new(),
+        (true, _) => format!("[{}]\n", lines.join(",")),
+        (false, true) => "Nothing is waiting.\n".into(),
+        (false, false) => lines.join(&format!("\n{}\n\n", "─".repeat(72))),
+    };
+    std::io::stdout().write_all(text.as_bytes())?;
+    failure.map_or(Ok(()), |refusal| Err(refusal.into()))
+}
+
+fn line(opened: &Opened, as_json: bool) -> Result<String, Refusal> {
+    let (id, digest, call) = (opened.request().id, opened.digest(), &opened.request().call);
+    if as_json {
+        return Ok(json!({ "id": id, "digest": digest, "target": call.target.name, "command": call.command }).to_string());
+    }
+    let left = opened.request().expires_at.since(SystemTime::now().into()).as_secs();
+    Ok(format!(
+        "{}\nExpires in {}:{:02}. To decide:\n  sayso-signer approve {id} --digest {digest}\n  sayso-signer deny {id}\n",
+        opened.review()?,
+        left / 60,
+        left % 60
+    ))
+}
+
+pub async fn approve(
+    signer: &Signer,
+    id: RequestId,
+    digest: Digest,
+    source: &PassphraseSource,
+) -> Result<()> {
+    let opened = on_its_vault(signer, async |vault| vault.open(id).await).await?;
+    if opened.digest() != digest {
+        return Err(Code::CallChanged
+            .because("The request does not have that digest, so it is not the one that was read. Nothing was signed.")
+            .then("Run `sayso-signer list` and read it again.")
+            .into());
+    }
+    // What cannot be shown is never signed, even by a script.
+    let review = opened.review()?;
+    if source.is_typed() {
+        eprintln!("{review}");
+    }
+    opened.approve_verified(&signer.identity()?, source.existing()?).await?;
+    println!("Approved {}.", Text::line(&opened.request().call.command));
+    Ok(())
+}
+
+pub async fn deny(signer: &Signer, id: RequestId, reason: Option<String>) -> Result<()> {
+    on_its_vault(signer, async |vault| vault.deny(id, reason.clone()).await).await?;
+    println!("Denied.");
+    Ok(())
+}
+
+/// Tries each vault in turn. Of their refusals, "no such request" says the least.
+async fn on_its_vault<T>(
+    signer: &Signer,
+    step: impl AsyncFn(&Vault) -> Result<T, Refusal>,
+) -> Result<T> {
+    let mut refusals = Vec::new();
+    for vault in signer.vaults()? {
+        match step(&vault).await {
+            Ok(done) => return Ok(done),
+            Err(refusal) => refusals.push(refusal),
+        }
+    }
+    refusals.sort_by_key(|refusal| refusal.code == Code::NotFound);
+    Err(refusals.swap_remove(0).into())
+}

@@ -1,0 +1,102 @@
+//! `sayso-signer`: approve requests in a terminal, with a software passkey.
+
+mod decide;
+mod pair;
+mod prompt;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use sayso_protocol::{Digest, RequestId};
+use sayso_review::Text;
+use sayso_signer::{Identity, Pairings, Vault};
+use sayso_vault_client::Home;
+
+use prompt::PassphraseSource;
+
+/// Approve or deny your agents' calls from a terminal.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Pair with a vault, making this signer's key if it has none.
+    Pair(pair::Args),
+    /// Stop using a vault.
+    Unpair {
+        /// The vault's address.
+        url: url::Url,
+    },
+    /// Show the undecided requests.
+    List {
+        /// Print an array of {id, digest, target, command}.
+        #[arg(long)]
+        json: bool,
+    },
+    /// Sign a request. This always needs the passphrase.
+    Approve {
+        id: RequestId,
+        /// The digest that `list` gave, so that only what you read is signed.
+        #[arg(long)]
+        digest: Digest,
+        #[command(flatten)]
+        passphrase: PassphraseSource,
+    },
+    /// Refuse a request.
+    Deny {
+        id: RequestId,
+        /// Passed on to the agent.
+        #[arg(long)]
+        reason: Option<String>,
+    },
+}
+
+/// The terminal signer's own files.
+struct Signer {
+    folder: PathBuf,
+    pairings: Pairings,
+}
+
+const NOT_PAIRED: &str = "This signer is not paired with a vault. \
+                          Get a link with `sayso pair`, then run `sayso-signer pair LINK`.";
+
+impl Signer {
+    fn identity(&self) -> Result<Identity> {
+        Identity::load(&self.folder)?.context(NOT_PAIRED)
+    }
+
+    fn vaults(&self) -> Result<Vec<Vault>> {
+        Some(self.pairings.vaults()?).filter(|vaults| !vaults.is_empty()).context(NOT_PAIRED)
+    }
+}
+
+async fn run(command: Command) -> Result<()> {
+    let folder = Home::locate()?.folder("signer");
+    let signer = Signer { pairings: Pairings::of(&folder), folder };
+    match command {
+        Command::Pair(args) => pair::pair(&signer, args).await,
+        Command::Unpair { url } => pair::unpair(&signer, &url),
+        Command::List { json } => decide::list(&signer, json).await,
+        Command::Approve { id, digest, passphrase } => {
+            decide::approve(&signer, id, digest, &passphrase).await
+        }
+        Command::Deny { id, reason } => decide::deny(&signer, id, reason).await,
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    match run(Cli::parse().command).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("sayso-signer: {}", Text::block(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}

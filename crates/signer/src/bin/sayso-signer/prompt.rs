@@ -1,0 +1,60 @@
+//! Asking the person for a passphrase, or for a yes.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use sayso_signer::Passphrase;
+use zeroize::Zeroizing;
+
+#[derive(clap::Args, Default)]
+pub struct PassphraseSource {
+    /// Read the passphrase from the first line of a file, and not from the terminal.
+    #[arg(long, value_name = "FILE")]
+    passphrase_file: Option<PathBuf>,
+}
+
+impl PassphraseSource {
+    pub fn is_typed(&self) -> bool {
+        self.passphrase_file.is_none()
+    }
+
+    pub fn existing(&self) -> Result<Passphrase> {
+        let Some(file) = &self.passphrase_file else { return typed("Passphrase: ") };
+        let text = std::fs::read_to_string(file)
+            .with_context(|| format!("Cannot read {}", file.display()))?;
+        let text = Zeroizing::new(text);
+        let line = text.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
+        ensure!(!line.is_empty(), "The first line of {} is empty.", file.display());
+        Ok(line.to_owned().into())
+    }
+
+    pub fn chosen(&self) -> Result<Passphrase> {
+        if !self.is_typed() {
+            return self.existing();
+        }
+        eprintln!("Choose a passphrase for this signer's key. It cannot be recovered.");
+        let passphrase = typed("New passphrase: ")?;
+        passphrase.check_length()?;
+        ensure!(
+            typed("Once more: ")? == passphrase,
+            "The passphrases differ. Nothing was changed."
+        );
+        Ok(passphrase)
+    }
+}
+
+fn typed(prompt: &str) -> Result<Passphrase> {
+    let typed = rpassword::prompt_password(prompt);
+    Ok(typed
+        .context("There is no terminal to type the passphrase in; use --passphrase-file")?
+        .into())
+}
+
+/// Anything but a yes, the end of the input included, is a no.
+pub fn confirm(question: &str) -> Result<bool> {
+    eprint!("{question} [y/N] ");
+    std::io::stderr().flush()?;
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

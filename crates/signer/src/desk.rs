@@ -1,0 +1,44 @@
+//! What is in front of the person. Only that can be approved, and only once it has been still for
+//! a moment, so that a click or a key meant for something else signs nothing.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sayso_protocol::{Code, Digest, Refusal};
+
+use crate::Opened;
+
+pub const ARMING: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Desk {
+    shown: Option<Arc<Opened>>,
+    /// When the content or the focus last changed.
+    disturbed: Option<Instant>,
+}
+
+impl Desk {
+    pub fn show(&mut self, opened: Arc<Opened>, now: Instant) {
+        self.shown = Some(opened);
+        self.disturb(now);
+    }
+
+    pub fn clear(&mut self) {
+        self.shown = None;
+    }
+
+    pub fn disturb(&mut self, now: Instant) {
+        self.disturbed = Some(now);
+    }
+
+    /// The request on the screen, if it is the one that `digest` names and it may be signed now.
+    pub fn armed(&self, digest: Digest, now: Instant) -> Result<Arc<Opened>, Refusal> {
+        let refuse = |cause| Code::NotArmed.because(cause);
+        let shown = self.shown.as_ref().filter(|shown| shown.digest() == digest);
+        let shown = shown.ok_or_else(|| refuse("That request is not the one on the screen."))?;
+        if self.disturbed.is_none_or(|at| now < at + ARMING) {
+            return Err(refuse("The screen changed less than a second ago."));
+        }
+        Ok(shown.clone())
+    }
+}

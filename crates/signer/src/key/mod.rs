@@ -1,0 +1,135 @@
+//! An approver's key. The only way to an [`Unlocked`] one is through its passphrase.
+
+mod keychain;
+mod seal;
+mod software_passkey;
+
+use std::path::{Path, PathBuf};
+
+use ed25519_dalek::{Signer, SigningKey};
+use sayso_protocol::limits::{NAME_CHARS, check_length};
+use sayso_protocol::{ApproverKey, Base64, Code, Digest, KeyKind, Proof, Refusal, random};
+use sayso_vault_client::home;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+pub use keychain::check_keychain;
+pub use seal::Passphrase;
+use seal::{Sealed, damaged};
+
+use crate::storage_failed;
+
+/// Who the approver is, and where their sealed key lies. Nothing here can sign.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identity {
+    pub name: String,
+    pub public: ApproverKey,
+    /// Absent when the sealed key is in the keychain.
+    sealed: Option<Sealed>,
+}
+
+/// A private key in memory, which is wiped when this is dropped.
+pub struct Unlocked {
+    public: ApproverKey,
+    id: Digest,
+    secret: Zeroizing<Vec<u8>>,
+}
+
+fn file(folder: &Path) -> PathBuf {
+    folder.join("key.json")
+}
+
+impl Identity {
+    pub fn load(folder: &Path) -> Result<Option<Self>, Refusal> {
+        home::read_json(&file(folder)).map_err(storage_failed)
+    }
+
+    /// The person's login name.
+    pub fn suggested_name() -> String {
+        let set = |name| std::env::var(name).ok().filter(|name| !name.is_empty());
+        set("USER").or_else(|| set("USERNAME")).unwrap_or_else(|| "Me".into())
+    }
+
+    /// Makes a key and stores it sealed. An existing key is never replaced.
+    pub async fn create(
+        folder: &Path,
+        kind: KeyKind,
+        name: &str,
+        passphrase: Passphrase,
+    ) -> Result<(Self, Unlocked), Refusal> {
+        let name = name.trim().to_owned();
+        check_length("name", &name, NAME_CHARS / 4)?;
+        if name.is_empty() {
+            return Err(Code::InvalidRequest.because("The approver needs a name."));
+        }
+        let (public, secret) = match kind {
+            KeyKind::Keychain => {
+                let key = SigningKey::from_bytes(&Zeroizing::new(random()));
+                let public = Base64(key.verifying_key().to_bytes().to_vec());
+                (ApproverKey::Keychain(public), Zeroizing::new(key.as_bytes().to_vec()))
+            }
+            KeyKind::SoftwarePasskey => {
+                let (registration, secret) = software_passkey::create(&name).await?;
+                (ApproverKey::SoftwarePasskey(registration), secret)
+            }
+        };
+        let folder = folder.to_owned();
+        blocking(move || {
+            let _lock = home::lock(&folder).map_err(storage_failed)?;
+            if Self::load(&folder)?.is_some() {
+                return Err(Code::InvalidRequest
+                    .because("This signer already has a key.")
+                    .then("Start it again."));
+            }
+            let id = public.id();
+            let mut sealed = Some(Sealed::new(&secret, id, &passphrase)?);
+            if let Some(sealed) = sealed.take_if(|_| kind == KeyKind::Keychain) {
+                keychain::store(id, &sealed)?;
+            }
+            let identity = Self { name, public: public.clone(), sealed };
+            home::write_json(&file(&folder), &identity).map_err(storage_failed)?;
+            Ok((identity, Unlocked { public, id, secret }))
+        })
+        .await
+    }
+
+    pub async fn unlock(&self, passphrase: Passphrase) -> Result<Unlocked, Refusal> {
+        let Self { public, sealed, .. } = self.clone();
+        blocking(move || {
+            let id = public.id();
+            let secret = sealed.map_or_else(|| keychain::fetch(id), Ok)?.open(id, &passphrase)?;
+            Ok(Unlocked { public, id, secret })
+        })
+        .await
+    }
+}
+
+impl Unlocked {
+    pub fn id(&self) -> Digest {
+        self.id
+    }
+
+    pub(crate) fn public(&self) -> &ApproverKey {
+        &self.public
+    }
+
+    pub(crate) async fn prove(&self, bytes: &[u8]) -> Result<Proof, Refusal> {
+        Ok(match &self.public {
+            ApproverKey::Keychain(_) => {
+                let key = SigningKey::try_from(self.secret.as_slice()).map_err(damaged)?;
+                Proof::Ed25519(Base64(key.sign(bytes).to_vec()))
+            }
+            ApproverKey::SoftwarePasskey(registration) => Proof::Webauthn(
+                software_passkey::assert(registration, &self.secret, Digest::of(bytes)).await?,
+            ),
+        })
+    }
+}
+
+/// Argon2 is slow on purpose, and a keychain may wait for the person.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    let ended = tokio::task::spawn_blocking(work).await;
+    ended.map_err(|error| Code::Internal.because(format!("The signer failed: {error}.")))?
+}

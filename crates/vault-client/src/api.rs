@@ -1,0 +1,278 @@
+//! What the vault and its clients say to each other. Any failure is a [`Refusal`] body.
+
+use sayso_protocol::trust::{Pin, Rule};
+use sayso_protocol::{
+    ApproverKey, Attested, Call, Digest, KeyKind, Kind, Level, Proof, Refusal, RequestId,
+    Requester, TargetTerms, Terms, Timestamp,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::Token;
+
+/// Where a request is in its life. It only ever moves forward.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Pending,
+    Approved,
+    Denied,
+    Withdrawn,
+    Expired,
+    /// Turned away by the bridge before anyone was asked.
+    Refused,
+    /// Redeemed, with no outcome reported. Until one is, the outcome is unknown.
+    Spent,
+    Succeeded,
+    Failed,
+    NotSent,
+    Unknown,
+}
+
+/// What the bridge claims became of a redeemed call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    NotSent,
+    Unknown,
+}
+
+impl From<Outcome> for State {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Succeeded => Self::Succeeded,
+            Outcome::Failed => Self::Failed,
+            Outcome::NotSent => Self::NotSent,
+            Outcome::Unknown => Self::Unknown,
+        }
+    }
+}
+
+/// What a token lets its holder do. Neither can approve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Call through a bridge's HTTP front.
+    Caller,
+    /// Submit and redeem requests.
+    Bridge,
+}
+
+sayso_protocol::displayed_as_serialised!(State, Outcome, Role);
+
+// Bridges.
+
+/// One waiting call's claim on a request. Only the current holder can redeem or withdraw it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Holder(pub RequestId);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Submission {
+    pub call: Call,
+    pub level: Level,
+    pub attested: Option<Attested>,
+    pub holder: Holder,
+    /// How long the bridge will wait. If it is not heard from by then, the request is parked.
+    pub hold_ms: u64,
+    pub expiry_ms: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Resumption {
+    pub requester: Requester,
+    pub target: TargetTerms,
+    pub level: Level,
+    pub holder: Holder,
+    pub hold_ms: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ticket {
+    pub id: RequestId,
+    /// The call as first submitted, when this took over a parked request.
+    pub resumed: Option<Call>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Decision {
+    pub state: State,
+    /// The approver's reason for a denial, or the cause of the bridge's latest refusal.
+    pub note: Option<String>,
+}
+
+/// Lets go of a request, by parking or withdrawing it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Release {
+    pub holder: Holder,
+    /// Why an approved call was not sent.
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Redemption {
+    pub holder: Holder,
+    /// The bridge's digests of what it is about to send.
+    pub call: Terms,
+    /// The digest of the HTTP caller's token, which must still be valid.
+    pub caller: Option<Digest>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Granted {
+    pub grant: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub holder: Holder,
+    pub outcome: Outcome,
+}
+
+/// A call that the bridge turned away before asking anyone.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Refused {
+    pub call: Terms,
+    pub refusal: Refusal,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PinProposal {
+    pub requester: Requester,
+    pub pin: Pin,
+    pub expiry_ms: u64,
+}
+
+/// One line of a signed pin.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PinnedRule {
+    pub name: String,
+    /// The digest of the definition's canonical bytes.
+    pub definition: Digest,
+    pub rule: Rule,
+}
+
+/// The valid tokens of HTTP callers.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Callers {
+    /// Changes whenever the list does.
+    pub version: Digest,
+    pub tokens: Vec<(Digest, String)>,
+}
+
+// Signers.
+
+/// A line of the inbox or the history. Nothing is ever signed from one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: RequestId,
+    pub state: State,
+    /// No call is waiting on it: it runs only if the agent comes back for it.
+    pub parked: bool,
+    pub requester: Requester,
+    pub target: String,
+    pub kind: Kind,
+    pub command: String,
+    pub note: Option<String>,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+}
+
+/// A request has arrived or changed.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Event {
+    pub id: RequestId,
+    pub state: State,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Denial {
+    pub reason: Option<String>,
+}
+
+// Pairing.
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct NewLink {
+    /// Whether the operator will compare the short code.
+    pub confirm: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Claim {
+    pub name: String,
+    pub key: ApproverKey,
+    pub nonce: Digest,
+    /// Over [`Link::possession_bytes`](crate::Link::possession_bytes).
+    pub proof: Proof,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Claimed {
+    /// Finishes the pairing, and after that is the signer's token.
+    #[serde(serialize_with = "Token::reveal")]
+    pub token: Token,
+    pub needs_admin: bool,
+}
+
+/// One end's answer to "do the codes match?".
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answer {
+    pub matches: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "stage", rename_all = "snake_case")]
+pub enum Pairing {
+    Unclaimed,
+    /// Waiting for one end or both to compare the code.
+    Comparing {
+        name: String,
+        kind: KeyKind,
+        code: String,
+    },
+    AwaitingAdmin,
+    Enrolled,
+}
+
+impl Pairing {
+    pub fn stage(&self) -> &'static str {
+        match self {
+            Self::Unclaimed => "unclaimed",
+            Self::Comparing { .. } => "comparing",
+            Self::AwaitingAdmin => "awaiting_admin",
+            Self::Enrolled => "enrolled",
+        }
+    }
+}
+
+// Operators.
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Issued {
+    #[serde(serialize_with = "Token::reveal")]
+    pub token: Token,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TokenName {
+    pub name: String,
+    pub role: Role,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Approver {
+    pub id: Digest,
+    pub name: String,
+    pub kind: KeyKind,
+    pub admin: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub id: Digest,
+    pub approvers: Vec<Approver>,
+    pub tokens: Vec<TokenName>,
+    pub pending: i64,
+}

@@ -1,0 +1,147 @@
+//! The vault's API as methods, grouped by who may call them. A wait returns after 25 s at the
+//! latest, with things as they stand.
+
+use futures_util::{Stream, StreamExt, stream};
+use sayso_protocol::{Approval, Digest, Refusal, Request, RequestId};
+
+use crate::Client;
+use crate::api::*;
+
+type Result<T> = std::result::Result<T, Refusal>;
+
+/// For bridges.
+impl Client {
+    /// Files a request, or takes over a parked one for the identical call.
+    pub async fn submit(&self, submission: &Submission) -> Result<Ticket> {
+        self.post("requests", submission).await
+    }
+
+    pub async fn resume(&self, id: RequestId, resumption: &Resumption) -> Result<Ticket> {
+        self.post(&format!("requests/{id}/resume"), resumption).await
+    }
+
+    /// Waits for the request to stop being pending.
+    pub async fn decision(&self, id: RequestId) -> Result<Decision> {
+        self.wait(&format!("requests/{id}/decision")).await
+    }
+
+    pub async fn park(&self, id: RequestId, release: &Release) -> Result<Decision> {
+        self.post(&format!("requests/{id}/park"), release).await
+    }
+
+    pub async fn withdraw(&self, id: RequestId, release: &Release) -> Result<()> {
+        self.post(&format!("requests/{id}/withdraw"), release).await
+    }
+
+    pub async fn redeem(&self, id: RequestId, redemption: &Redemption) -> Result<Granted> {
+        self.post(&format!("requests/{id}/redeem"), redemption).await
+    }
+
+    pub async fn report(&self, id: RequestId, report: &Report) -> Result<()> {
+        self.post(&format!("requests/{id}/outcome"), report).await
+    }
+
+    pub async fn record_refusal(&self, refused: &Refused) -> Result<()> {
+        self.post("refusals", refused).await
+    }
+
+    pub async fn pinned(&self, key: Digest) -> Result<Vec<PinnedRule>> {
+        self.get(&format!("pins/{key}")).await
+    }
+
+    /// Returns the request that waits for a signature, or `None` if it was lately denied.
+    pub async fn propose_pin(&self, proposal: &PinProposal) -> Result<Option<RequestId>> {
+        self.post("pins", proposal).await
+    }
+
+    /// With a version, waits for the list to differ from it.
+    pub async fn callers(&self, known: Option<Digest>) -> Result<Callers> {
+        match known {
+            Some(version) => self.wait(&format!("callers?known={version}")).await,
+            None => self.get("callers").await,
+        }
+    }
+}
+
+/// For signers.
+impl Client {
+    /// The undecided requests, oldest first.
+    pub async fn inbox(&self) -> Result<Vec<Entry>> {
+        self.get("inbox").await
+    }
+
+    /// The latest requests that are no longer undecided, newest first.
+    pub async fn history(&self) -> Result<Vec<Entry>> {
+        self.get("history").await
+    }
+
+    /// An undecided request. Any other is refused with what became of it.
+    pub async fn undecided(&self, id: RequestId) -> Result<Request> {
+        self.get(&format!("requests/{id}")).await
+    }
+
+    pub async fn approve(&self, id: RequestId, approval: &Approval) -> Result<()> {
+        self.post(&format!("requests/{id}/approve"), approval).await
+    }
+
+    pub async fn deny(&self, id: RequestId, denial: &Denial) -> Result<()> {
+        self.post(&format!("requests/{id}/deny"), denial).await
+    }
+
+    /// Every change from the moment that this returns. The stream ends rather than skip one.
+    pub async fn events(&self) -> Result<impl Stream<Item = Event> + Send + use<>> {
+        let chunks = self.stream("events").await?.bytes_stream();
+        let chunks = stream::unfold(chunks, async |mut chunks| {
+            Some((Self::unless_silent(chunks.next()).await??, chunks))
+        });
+        let events = Box::pin(sse_stream::SseByteStream::new(chunks));
+        Ok(stream::unfold(events, async |mut events| {
+            loop {
+                if let Some(data) = events.next().await?.ok()?.data {
+                    return Some((serde_json::from_str(&data).ok()?, events));
+                }
+            }
+        }))
+    }
+}
+
+/// For both ends of a pairing, which is named by the digest of its link's token.
+impl Client {
+    /// Called with the link's token, which this uses up.
+    pub async fn claim_link(&self, claim: &Claim) -> Result<Claimed> {
+        self.post("pairings/claim", claim).await
+    }
+
+    pub async fn answer_pairing(&self, link: Digest, answer: &Answer) -> Result<()> {
+        self.post(&format!("pairings/{link}/answer"), answer).await
+    }
+
+    /// Waits for the pairing to leave the stage given. One that has failed is a refusal.
+    pub async fn pairing(&self, link: Digest, past: &Pairing) -> Result<Pairing> {
+        self.wait(&format!("pairings/{link}?past={}", past.stage())).await
+    }
+}
+
+/// For the vault's operator.
+impl Client {
+    pub async fn status(&self) -> Result<Status> {
+        self.get("status").await
+    }
+
+    pub async fn new_link(&self, link: &NewLink) -> Result<Issued> {
+        self.post("pairings", link).await
+    }
+
+    pub async fn issue_token(&self, name: &TokenName) -> Result<Issued> {
+        self.post("tokens", name).await
+    }
+
+    /// Revokes every token of that name and role.
+    pub async fn revoke_tokens(&self, name: &TokenName) -> Result<()> {
+        self.post("tokens/revoke", name).await
+    }
+
+    pub async fn stop(&self) -> Result<()> {
+        self.post("stop", &()).await
+    }
+}

@@ -1,0 +1,126 @@
+//! Sending one request to a vault, and turning every failure into a refusal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, Response};
+use sayso_protocol::{Code, Refusal, json, root_cause};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Access, pinning};
+
+/// For a call that the vault answers at once.
+const PROMPT: Duration = Duration::from_secs(10);
+/// The slowest link allowed for when a body is large.
+const BYTES_A_SECOND: u64 = 100_000;
+/// The vault says something on a wait or a stream at least every 25 s.
+const SILENCE: Duration = Duration::from_secs(40);
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    access: Arc<Access>,
+}
+
+impl Client {
+    pub fn new(access: Access) -> Self {
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(pinning::config(&access.key))
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(Duration::from_secs(5))
+            .build()
+            .expect("the TLS configuration is rustls's");
+        Self { http, access: Arc::new(access) }
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Refusal> {
+        self.exchange(self.request(Method::GET, path), PROMPT).await
+    }
+
+    /// A `GET` that the vault holds until something changes.
+    pub(crate) async fn wait<T: DeserializeOwned>(&self, path: &str) -> Result<T, Refusal> {
+        self.exchange(self.request(Method::GET, path), SILENCE).await
+    }
+
+    pub(crate) async fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Refusal> {
+        let body = json::text_of(body);
+        let patience = PROMPT + transfer_time(body.len() as u64);
+        self.exchange(self.request(Method::POST, path).body(body), patience).await
+    }
+
+    pub(crate) async fn stream(&self, path: &str) -> Result<Response, Refusal> {
+        self.send(self.request(Method::GET, path), PROMPT).await
+    }
+
+    /// Gives up on a stream that has gone quiet, as it does when a laptop sleeps.
+    pub(crate) async fn unless_silent<T>(future: impl Future<Output = T>) -> Option<T> {
+        tokio::time::timeout(SILENCE, future).await.ok()
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let url = format!("{}/v1/{path}", self.access.url.as_str().trim_end_matches('/'));
+        self.http.request(method, url).bearer_auth(self.access.token.expose())
+    }
+
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        patience: Duration,
+    ) -> Result<T, Refusal> {
+        self.read(self.send(request, patience).await?).await
+    }
+
+    async fn send(&self, request: RequestBuilder, patience: Duration) -> Result<Response, Refusal> {
+        let response = self.within(patience, request.send()).await?;
+        if response.status().is_success() { Ok(response) } else { Err(self.read(response).await?) }
+    }
+
+    async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T, Refusal> {
+        // A request's arguments and its tool's definition may each fill a message.
+        let limit = 3 * sayso_protocol::limits::MESSAGE_BYTES as u64;
+        let status = response.status();
+        let length = response.content_length().filter(|&length| length <= limit);
+        let length = length.ok_or_else(|| self.unavailable("its answer is too long"))?;
+        let body = self.within(PROMPT + transfer_time(length), response.bytes()).await?;
+        serde_json::from_slice(&body).map_err(|error| {
+            self.unavailable(&format!("its answer ({status}) is unreadable: {error}"))
+        })
+    }
+
+    async fn within<T>(
+        &self,
+        patience: Duration,
+        future: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, Refusal> {
+        let result = tokio::time::timeout(patience, future).await;
+        result.map_err(|_| self.unavailable("it did not answer in time"))?.map_err(|error| {
+            let cause = root_cause(&error);
+            if cause != pinning::WRONG_KEY.to_string() {
+                return self.unavailable(&cause);
+            }
+            let url = &self.access.url;
+            Code::VaultKeyChanged
+                .because(format!("{url} answered with a key that is not the vault's."))
+        })
+    }
+
+    fn unavailable(&self, why: &str) -> Refusal {
+        let url = &self.access.url;
+        Code::VaultUnavailable.because(format!("The vault at {url} is unavailable: {why}."))
+    }
+}
+
+fn transfer_time(bytes: u64) -> Duration {
+    Duration::from_secs(bytes / BYTES_A_SECOND)
+}

@@ -1,0 +1,12 @@
+//! The vault's API types, and a client that trusts one pinned key and nothing else.
+
+mod access;
+pub mod api;
+mod calls;
+mod client;
+pub mod home;
+mod pinning;
+
+pub use access::{Access, Link, Token};
+pub use client::Client;
+pub use home::Home;

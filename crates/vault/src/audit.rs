@@ -1,0 +1,137 @@
+//! The hash-chained log. Every write to the vault is a [`Write`], so that a change and its entry
+//! are stored together or not at all.
+
+use sayso_protocol::{
+    Approval, ApproverKey, Digest, Level, Refusal, RequestId, Terms, Timestamp, json,
+};
+use sayso_vault_client::api::{self, Outcome, Role, State};
+use serde::Serialize;
+use sqlx::{Any, AnyConnection, Row, Transaction};
+
+use crate::Vault;
+use crate::error::Result;
+use crate::signals::Topic;
+use crate::storage::Columns;
+
+/// What the log records. It holds digests of arguments, never the arguments.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Event<'a> {
+    Requested {
+        request: RequestId,
+        bridge: &'a str,
+        call: &'a Terms,
+        level: Level,
+        expires_at: Timestamp,
+    },
+    Approved {
+        request: RequestId,
+        approval: &'a Approval,
+    },
+    Denied {
+        request: RequestId,
+        approver: Digest,
+        reason: Option<&'a str>,
+    },
+    Withdrawn {
+        request: RequestId,
+    },
+    Expired {
+        request: RequestId,
+    },
+    Redeemed {
+        request: RequestId,
+    },
+    Reported {
+        request: RequestId,
+        outcome: Outcome,
+    },
+    /// `call` is there only if no `requested` entry came before.
+    Refused {
+        request: RequestId,
+        call: Option<&'a Terms>,
+        refusal: &'a Refusal,
+    },
+    /// `request` is the admin's approval, which only the first approver lacks.
+    Enrolled {
+        approver: Digest,
+        name: &'a str,
+        key: &'a ApproverKey,
+        admin: bool,
+        request: Option<RequestId>,
+    },
+    TokenIssued {
+        name: &'a str,
+        role: Role,
+    },
+    TokensRevoked {
+        name: &'a str,
+        role: Role,
+    },
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    seq: i64,
+    at: Timestamp,
+    /// The digest of the entry before this one.
+    previous: Digest,
+    event: Event<'a>,
+}
+
+/// A transaction that has the vault to itself. Dropping it undoes it.
+pub(crate) struct Write<'v> {
+    vault: &'v Vault,
+    tx: Transaction<'static, Any>,
+    seq: i64,
+    head: Digest,
+    /// Read after the lock was taken.
+    pub now: Timestamp,
+    changes: Vec<api::Event>,
+    topics: Vec<Topic>,
+}
+
+impl Vault {
+    pub(crate) async fn write(&self) -> Result<Write<'_>> {
+        let mut tx = self.storage.writer.begin().await?;
+        let lock = sqlx::query("UPDATE head SET seq = seq RETURNING seq, hash");
+        let row = lock.fetch_one(&mut *tx).await?;
+        let (seq, head) = (row.try_get("seq")?, row.word("hash")?);
+        Ok(Write { vault: self, tx, seq, head, now: self.now(), changes: vec![], topics: vec![] })
+    }
+}
+
+impl Write<'_> {
+    pub fn db(&mut self) -> &mut AnyConnection {
+        &mut self.tx
+    }
+
+    /// Appends an entry, and returns its number.
+    pub async fn log(&mut self, event: Event<'_>) -> Result<i64> {
+        self.seq += 1;
+        let entry = Entry { seq: self.seq, at: self.now, previous: self.head, event };
+        let entry = json::canonical_of(&entry);
+        self.head = Digest::of(&entry);
+        let insert = sqlx::query("INSERT INTO log VALUES ($1, $2)").bind(self.seq).bind(entry);
+        insert.execute(self.db()).await?;
+        Ok(self.seq)
+    }
+
+    /// Tells signers and waiters about a request, once this is durable.
+    pub fn announce(&mut self, id: RequestId, state: State) {
+        self.changes.push(api::Event { id, state });
+    }
+
+    pub fn wake(&mut self, topic: Topic) {
+        self.topics.push(topic);
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        let update = sqlx::query("UPDATE head SET seq = $1, hash = $2");
+        update.bind(self.seq).bind(self.head.to_string()).execute(self.db()).await?;
+        self.tx.commit().await?;
+        self.changes.into_iter().for_each(|change| self.vault.signals.announce(change));
+        self.topics.into_iter().for_each(|topic| self.vault.signals.wake(topic));
+        Ok(())
+    }
+}

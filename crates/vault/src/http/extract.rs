@@ -1,0 +1,104 @@
+//! Turning an HTTP request into who is asking and what they sent, and an error into a response.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use sayso_protocol::{Code, Digest, Refusal};
+use serde::de::DeserializeOwned;
+
+use crate::Vault;
+use crate::error::{Error, Result, refuse};
+use crate::tokens::Party;
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let refusal = Refusal::from(self);
+        let status = match refusal.code {
+            Code::Internal => {
+                eprintln!("sayso: {}", refusal.cause);
+                StatusCode::INTERNAL_SERVER_ERROR
+            }
+            Code::Unauthorized => StatusCode::UNAUTHORIZED,
+            Code::NotFound => StatusCode::NOT_FOUND,
+            Code::InvalidRequest | Code::LimitExceeded => StatusCode::BAD_REQUEST,
+            _ => StatusCode::CONFLICT,
+        };
+        (status, axum::Json(refusal)).into_response()
+    }
+}
+
+/// The digest of whatever bearer token came with the request.
+pub(super) struct Bearer(pub Digest);
+
+impl<S: Sync> FromRequestParts<S> for Bearer {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let value = parts.headers.get(header::AUTHORIZATION).map(|value| value.as_bytes());
+        match value.and_then(|value| value.strip_prefix(b"Bearer ")) {
+            Some(token) => Ok(Self(Digest::of(token))),
+            None => refuse(Code::Unauthorized, "The request has no bearer token."),
+        }
+    }
+}
+
+/// Declares an extractor that admits one kind of party.
+macro_rules! only {
+    ($name:ident$(($field:ty))?, $who:literal, $pattern:pat => $value:expr) => {
+        pub(super) struct $name$((pub $field))?;
+
+        impl FromRequestParts<Arc<Vault>> for $name {
+            type Rejection = Error;
+
+            async fn from_request_parts(parts: &mut Parts, vault: &Arc<Vault>) -> Result<Self> {
+                let Bearer(token) = Bearer::from_request_parts(parts, vault).await?;
+                match vault.party(token).await? {
+                    Some($pattern) => Ok($value),
+                    _ => refuse(Code::Unauthorized, concat!("The vault does not know this ", $who, ".")),
+                }
+            }
+        }
+    };
+}
+
+only!(Operator, "operator's token", Party::Operator => Operator);
+only!(Bridge(String), "bridge's token", Party::Bridge(name) => Bridge(name));
+only!(Signer(Digest), "signer's token", Party::Signer(key) => Signer(key));
+
+/// The id in the path.
+pub(super) struct Id<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Id<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        match Path::from_request_parts(parts, state).await {
+            Ok(Path(id)) => Ok(Self(id)),
+            Err(rejection) => refuse(Code::InvalidRequest, rejection.body_text()),
+        }
+    }
+}
+
+/// A JSON body of at most `LIMIT` bytes. It is read only after the sender has been admitted.
+pub(super) struct Body<T, const LIMIT: usize = { 64 << 10 }>(pub T);
+
+/// Room for a call whose arguments and tool definition each fill a message.
+pub(super) type LargeBody<T> = Body<T, { 2 * sayso_protocol::limits::MESSAGE_BYTES + (1 << 20) }>;
+
+impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Body<T, LIMIT> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let Ok(bytes) = axum::body::to_bytes(request.into_body(), LIMIT).await else {
+            let cause = format!("The body was cut short, or is past the limit of {LIMIT} bytes.");
+            return refuse(Code::LimitExceeded, cause);
+        };
+        match serde_json::from_slice(&bytes) {
+            Ok(value) => Ok(Self(value)),
+            Err(error) => refuse(Code::InvalidRequest, format!("The body is not valid: {error}.")),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The vault's HTTP API. Each route names who may call it, and then only translates.
+
+mod extract;
+mod tls;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Query, State};
+use axum::http::header;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures_util::{Stream, stream};
+use sayso_protocol::{Code, Digest, json};
+use sayso_vault_client::api::{Answer, Status};
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use extract::{Bearer, Body, Bridge, Id, LargeBody, Operator, Signer};
+pub(crate) use tls::TlsListener;
+
+use crate::Vault;
+use crate::error::{Result, refuse};
+use crate::pairing::End;
+use crate::signals::HEARTBEAT;
+
+type Routes = Router<Arc<Vault>>;
+type Shared = State<Arc<Vault>>;
+
+pub(crate) fn router(vault: Arc<Vault>, stop: CancellationToken) -> Router {
+    let unknown = async || refuse::<()>(Code::NotFound, "This vault's API has no such call.");
+    let routes = bridges().merge(signers()).merge(pairings()).merge(operators(stop));
+    routes.fallback(unknown).with_state(vault)
+}
+
+/// Runs a write to its end even if the client goes away, so that whatever is stored is announced.
+async fn whole<T: Send + 'static>(
+    write: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<Json<T>> {
+    let ended = tokio::spawn(write).await;
+    ended.map_err(|error| Code::Internal.because(format!("The vault failed: {error}.")))?.map(Json)
+}
+
+fn bridges() -> Routes {
+    #[derive(Deserialize)]
+    struct Known {
+        known: Option<Digest>,
+    }
+
+    /// A write to the request in the path, by the method of that name.
+    macro_rules! step {
+        ($method:ident) => {
+            post(|State(vault): Shared, Bridge(name), Id(id), Body(body): Body<_>| {
+                whole(async move { vault.$method(&name, id, body).await })
+            })
+        };
+    }
+
+    let submit = |State(vault): Shared, Bridge(name), Body(body): LargeBody<_>| {
+        whole(async move { vault.submit(&name, body).await })
+    };
+    let propose = |State(vault): Shared, Bridge(name), Body(body): LargeBody<_>| {
+        whole(async move { vault.propose_pin(&name, body).await })
+    };
+    let refusal = |State(vault): Shared, Bridge(name), Body(body): Body<_>| {
+        whole(async move { vault.record_refusal(&name, body).await })
+    };
+    let decision = async |State(vault): Shared, Bridge(name), Id(id)| {
+        vault.decision(&name, id).await.map(Json)
+    };
+    let pinned = async |State(vault): Shared, _: Bridge, Id(key)| vault.pinned(key).await.map(Json);
+    let callers = async |State(vault): Shared, _: Bridge, query: Query<Known>| {
+        vault.callers(query.known).await.map(Json)
+    };
+    Router::new()
+        .route("/v1/requests", post(submit))
+        .route("/v1/requests/{id}/decision", get(decision))
+        .route("/v1/requests/{id}/park", step!(park))
+        .route("/v1/requests/{id}/resume", step!(resume))
+        .route("/v1/requests/{id}/withdraw", step!(withdraw))
+        .route("/v1/requests/{id}/redeem", step!(redeem))
+        .route("/v1/requests/{id}/outcome", step!(report))
+        .route("/v1/refusals", post(refusal))
+        .route("/v1/pins", post(propose))
+        .route("/v1/pins/{key}", get(pinned))
+        .route("/v1/callers", get(callers))
+}
+
+fn signers() -> Routes {
+    let inbox = async |State(vault): Shared, _: Signer| vault.inbox().await.map(Json);
+    let history = async |State(vault): Shared, _: Signer| vault.history().await.map(Json);
+    let request = async |State(vault): Shared, _: Signer, Id(id)| {
+        vault.undecided(id).await.map(|body| ([(header::CONTENT_TYPE, "application/json")], body))
+    };
+    let approve = |State(vault): Shared, _: Signer, Id(id), Body(body): Body<_>| {
+        whole(async move { vault.approve(id, body).await })
+    };
+    let deny = |State(vault): Shared, Signer(key), Id(id), Body(body): Body<_>| {
+        whole(async move { vault.deny(key, id, body).await })
+    };
+    Router::new()
+        .route("/v1/inbox", get(inbox))
+        .route("/v1/history", get(history))
+        .route("/v1/events", get(events))
+        .route("/v1/requests/{id}", get(request))
+        .route("/v1/requests/{id}/approve", post(approve))
+        .route("/v1/requests/{id}/deny", post(deny))
+}
+
+/// A signer that falls behind loses the stream, and reads the inbox again when it reconnects.
+async fn events(
+    State(vault): Shared,
+    _: Signer,
+) -> Sse<impl Stream<Item = std::result::Result<Event, Infallible>>> {
+    let events = stream::unfold(vault.signals.events(), async |mut events| {
+        let event = events.recv().await.ok()?;
+        Some((Ok(Event::default().data(json::text_of(&event))), events))
+    });
+    Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))
+}
+
+fn pairings() -> Routes {
+    #[derive(Deserialize)]
+    struct Past {
+        past: String,
+    }
+
+    fn end(vault: &Vault, Bearer(token): Bearer) -> End {
+        if token == vault.local.operator { End::Operator } else { End::Signer(token) }
+    }
+
+    let new = |State(vault): Shared, _: Operator, Body(body): Body<_>| {
+        whole(async move { vault.new_link(body).await })
+    };
+    let claim = |State(vault): Shared, Bearer(link), Body(body): Body<_>| {
+        whole(async move { vault.claim_link(link, body).await })
+    };
+    let answer = |State(vault): Shared, token, Id(link), Body(answer): Body<Answer>| {
+        whole(async move { vault.answer_pairing(link, end(&vault, token), answer.matches).await })
+    };
+    let stage = async |State(vault): Shared, token, Id(link), query: Query<Past>| {
+        vault.pairing(link, end(&vault, token), &query.past).await.map(Json)
+    };
+    Router::new()
+        .route("/v1/pairings", post(new))
+        .route("/v1/pairings/claim", post(claim))
+        .route("/v1/pairings/{link}", get(stage))
+        .route("/v1/pairings/{link}/answer", post(answer))
+}
+
+fn operators(stop: CancellationToken) -> Routes {
+    async fn status(State(vault): Shared, _: Operator) -> Result<Json<Status>> {
+        Ok(Json(Status {
+            id: vault.key.id(),
+            approvers: vault.approvers().await?,
+            tokens: vault.token_names().await?,
+            pending: vault.inbox().await?.len() as i64,
+        }))
+    }
+
+    let issue = |State(vault): Shared, _: Operator, Body(body): Body<_>| {
+        whole(async move { vault.issue_token(body).await })
+    };
+    let revoke = |State(vault): Shared, _: Operator, Body(body): Body<_>| {
+        whole(async move { vault.revoke_tokens(body).await })
+    };
+    let stop = |_: Operator| async move {
+        tokio::spawn(async move {
+            // Long enough for this answer to get out.
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            stop.cancel();
+        });
+        Json(())
+    };
+    Router::new()
+        .route("/v1/status", get(status))
+        .route("/v1/tokens", post(issue))
+        .route("/v1/tokens/revoke", post(revoke))
+        .route("/v1/stop", post(stop))
+}

@@ -1,0 +1,184 @@
+//! How a request enters the ledger.
+
+use std::time::Duration;
+
+use sayso_protocol::limits::{PENDING_BYTES, PENDING_REQUESTS};
+use sayso_protocol::{
+    Attested, Call, Code, Digest, Kind, Level, Request, RequestId, Target, Terms, Timestamp, json,
+};
+use sayso_vault_client::api::{Holder, Refused, State, Submission, Ticket};
+use sqlx::Row;
+
+use super::{Record, holding};
+use crate::audit::{Event, Write};
+use crate::error::{Result, refuse};
+use crate::{Vault, approvers};
+
+const LONGEST_EXPIRY: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// A request about to be filed, with its digests worked out before the vault is locked.
+pub(crate) struct Filing {
+    call: Call,
+    terms: Terms,
+    level: Level,
+    attested: Option<Attested>,
+    bridge: String,
+    owner: Digest,
+    pub likeness: Digest,
+    holder: Option<(Holder, Duration)>,
+    expiry: Duration,
+}
+
+impl Filing {
+    pub fn change_of_trust(call: Call, bridge: &str, owner: Digest, expiry: Duration) -> Self {
+        Self::new(call, Level::Verified, bridge, owner, expiry)
+    }
+
+    fn new(call: Call, level: Level, bridge: &str, owner: Digest, expiry: Duration) -> Self {
+        let terms = Terms::of(&call);
+        let Terms { target, kind, command, args_canonical, tool, .. } = &terms;
+        let likeness =
+            Digest::of_value(&(owner, target, kind, command, args_canonical, tool, level));
+        let (bridge, expiry) = (bridge.to_owned(), expiry.min(LONGEST_EXPIRY));
+        Self { call, terms, level, attested: None, bridge, owner, likeness, holder: None, expiry }
+    }
+
+    fn bytes(&self) -> i64 {
+        let tool = self.call.tool.as_ref().map_or(0, |tool| tool.as_str().len());
+        (self.call.args.as_str().len() + tool) as i64
+    }
+}
+
+impl Vault {
+    pub(crate) async fn submit(&self, bridge: &str, submission: Submission) -> Result<Ticket> {
+        let Submission { call, level, attested, holder, hold_ms, expiry_ms } = submission;
+        if call.kind == Kind::Trust || call.target.name == Target::VAULT {
+            return refuse(Code::InvalidRequest, "A bridge cannot address a call to the vault.");
+        }
+        let owner = Digest::of_value(&(bridge, &call.requester));
+        let hold = Duration::from_millis(hold_ms);
+        let filing = Filing::new(call, level, bridge, owner, Duration::from_millis(expiry_ms));
+        let filing = Filing { attested, holder: Some((holder, hold)), ..filing };
+
+        let mut write = self.write().await?;
+        let parked = sqlx::query(
+            "SELECT * FROM requests WHERE likeness = $1 AND held_until <= $2 AND expires_at > $2
+                AND state IN ('pending', 'approved', 'denied') ORDER BY seq LIMIT 1",
+        );
+        let parked = parked.bind(filing.likeness.to_string()).bind(write.now.0);
+        let ticket = match parked.fetch_optional(write.db()).await? {
+            Some(row) => {
+                holding::take_over(&mut write, Record::from_row(&row)?, holder, hold).await?
+            }
+            None if approvers::any(write.db()).await? => {
+                Ticket { id: self.file(&mut write, filing).await?, resumed: None }
+            }
+            None => return refuse(Code::NoApprover, "Nobody is enrolled to approve calls yet."),
+        };
+        write.commit().await?;
+        Ok(ticket)
+    }
+
+    pub(crate) async fn file(&self, write: &mut Write<'_>, filing: Filing) -> Result<RequestId> {
+        filing.call.check_limits()?;
+        check_room(write, &filing).await?;
+        let bytes = filing.bytes();
+        let Filing { call, terms, level, attested, bridge, owner, likeness, holder, expiry } =
+            filing;
+        let (id, created_at, expires_at) = (RequestId::random(), write.now, write.now + expiry);
+
+        let event =
+            Event::Requested { request: id, bridge: &bridge, call: &terms, level, expires_at };
+        let seq = write.log(event).await?;
+        let record = Record {
+            id,
+            bridge,
+            terms,
+            level,
+            state: State::Pending,
+            holder: holder.map(|(holder, _)| holder),
+            held_until: holder.map_or(holding::NEVER, |(_, hold)| holding::lease(created_at, hold)),
+            approval: None,
+            note: None,
+            created_at,
+            expires_at,
+        };
+        insert(write, &record, seq, (owner, likeness), bytes).await?;
+        let body = json::text_of(&Request { id, call, level, attested, created_at, expires_at });
+        let store =
+            sqlx::query("INSERT INTO bodies VALUES ($1, $2)").bind(id.to_string()).bind(body);
+        store.execute(write.db()).await?;
+        self.expiry.set(expires_at);
+        Ok(id)
+    }
+
+    /// Keeps a call that a bridge turned away, for the log and the history.
+    pub(crate) async fn record_refusal(&self, bridge: &str, refused: Refused) -> Result<()> {
+        let Refused { call, refusal } = refused;
+        let mut write = self.write().await?;
+        let id = RequestId::random();
+        let seq =
+            write.log(Event::Refused { request: id, call: Some(&call), refusal: &refusal }).await?;
+        let record = Record {
+            id,
+            bridge: bridge.to_owned(),
+            terms: call,
+            level: Level::Verified,
+            state: State::Refused,
+            holder: None,
+            held_until: Timestamp(0),
+            approval: None,
+            note: Some(refusal.cause),
+            created_at: write.now,
+            expires_at: write.now,
+        };
+        let nobody = Digest([0; 32]);
+        insert(&mut write, &record, seq, (nobody, nobody), 0).await?;
+        write.commit().await
+    }
+}
+
+async fn check_room(write: &mut Write<'_>, filing: &Filing) -> Result<()> {
+    let used = sqlx::query(
+        "SELECT COUNT(*), CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM requests
+            WHERE owner = $1 AND state = 'pending' AND expires_at > $2",
+    );
+    let used = used.bind(filing.owner.to_string()).bind(write.now.0).fetch_one(write.db()).await?;
+    let limit = if used.try_get::<i64, _>(0)? >= PENDING_REQUESTS {
+        PENDING_REQUESTS.to_string()
+    } else if used.try_get::<i64, _>(1)? + filing.bytes() > PENDING_BYTES {
+        format!("{} MiB of", PENDING_BYTES >> 20)
+    } else {
+        return Ok(());
+    };
+    let cause = format!("This caller is at the limit of {limit} pending requests.");
+    Err(Code::LimitExceeded.because(cause).then("Wait until some of them are decided.").into())
+}
+
+async fn insert(
+    write: &mut Write<'_>,
+    record: &Record,
+    seq: i64,
+    (owner, likeness): (Digest, Digest),
+    bytes: i64,
+) -> Result<()> {
+    sqlx::query("INSERT INTO requests VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, NULL, $12, $13, $14)")
+        .bind(record.id.to_string())
+        .bind(seq)
+        .bind(&record.bridge)
+        .bind(owner.to_string())
+        .bind(likeness.to_string())
+        .bind(json::text_of(&record.terms))
+        .bind(record.level.to_string())
+        .bind(bytes)
+        .bind(record.state.to_string())
+        .bind(record.holder.map(|holder| holder.0.to_string()))
+        .bind(record.held_until.0)
+        .bind(&record.note)
+        .bind(record.created_at.0)
+        .bind(record.expires_at.0)
+        .execute(write.db())
+        .await?;
+    write.announce(record.id, record.state);
+    Ok(())
+}

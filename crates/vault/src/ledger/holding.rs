@@ -1,0 +1,121 @@
+//! Which call is waiting on a request: waiting, parking, resuming and withdrawing.
+
+use std::time::Duration;
+
+use sayso_protocol::{Code, Kind, RequestId, Timestamp};
+use sayso_vault_client::api::{Decision, Holder, Release, Resumption, State, Ticket};
+
+use super::{Record, not_found};
+use crate::Vault;
+use crate::audit::{Event, Write};
+use crate::error::{Result, refuse};
+use crate::signals::Topic;
+
+/// For a request that no call may take over.
+pub(super) const NEVER: Timestamp = Timestamp(i64::MAX);
+
+/// A bridge that dies cannot park its request, so a hold lapses a little after it should have ended.
+pub(super) fn lease(now: Timestamp, hold: Duration) -> Timestamp {
+    now + hold + Duration::from_secs(10)
+}
+
+impl Record {
+    fn decision(self, now: Timestamp) -> Decision {
+        Decision { state: self.state_at(now), note: self.note }
+    }
+}
+
+impl Vault {
+    pub(crate) async fn decision(&self, bridge: &str, id: RequestId) -> Result<Decision> {
+        let read = || async {
+            let mut db = self.storage.readers.acquire().await?;
+            Ok(Record::read_for(&mut db, id, bridge).await?.decision(self.now()))
+        };
+        self.signals
+            .wait(Topic::Request(id), read, |decision| decision.state != State::Pending)
+            .await
+    }
+
+    /// Leaves the request for a later call to resume. If it has ended meanwhile, says how.
+    pub(crate) async fn park(
+        &self,
+        bridge: &str,
+        id: RequestId,
+        release: Release,
+    ) -> Result<Decision> {
+        let mut write = self.write().await?;
+        let now = write.now;
+        let mut record = Record::read_for(write.db(), id, bridge).await?;
+        record.expect_holder(release.holder)?;
+        if record.expect(&[State::Pending, State::Approved], now).is_ok() {
+            (record.holder, record.held_until) = (None, Timestamp(0));
+            if let Some(refusal) = &release.refusal {
+                record.note = Some(refusal.cause.clone());
+                write.log(Event::Refused { request: id, call: None, refusal }).await?;
+            }
+            record.save(&mut write).await?;
+            write.commit().await?;
+        }
+        Ok(record.decision(now))
+    }
+
+    pub(crate) async fn resume(
+        &self,
+        bridge: &str,
+        id: RequestId,
+        by: Resumption,
+    ) -> Result<Ticket> {
+        let mut write = self.write().await?;
+        let record = Record::read_for(write.db(), id, bridge).await?;
+        let terms = &record.terms;
+        if terms.requester != by.requester
+            || terms.target != by.target
+            || matches!(terms.kind, Kind::Trust | Kind::Answer)
+        {
+            return Err(not_found(id).into());
+        }
+        record.expect(&[State::Pending, State::Approved, State::Denied], write.now)?;
+        if record.level < by.level {
+            return refuse(Code::LevelTooLow, "The target now needs a higher level of approval.");
+        }
+        if record.state != State::Denied && record.held_until > write.now {
+            return refuse(Code::RequestBusy, "Another call is waiting on this request.");
+        }
+        let ticket =
+            take_over(&mut write, record, by.holder, Duration::from_millis(by.hold_ms)).await?;
+        write.commit().await?;
+        Ok(ticket)
+    }
+
+    pub(crate) async fn withdraw(
+        &self,
+        bridge: &str,
+        id: RequestId,
+        release: Release,
+    ) -> Result<()> {
+        let mut write = self.write().await?;
+        let mut record = Record::read_for(write.db(), id, bridge).await?;
+        record.expect(&[State::Pending, State::Approved], write.now)?;
+        record.expect_holder(release.holder)?;
+        if let Some(refusal) = &release.refusal {
+            write.log(Event::Refused { request: id, call: None, refusal }).await?;
+        }
+        record.note = release.refusal.map(|refusal| refusal.cause);
+        record.advance(&mut write, State::Withdrawn, Event::Withdrawn { request: id }).await?;
+        write.commit().await
+    }
+}
+
+/// Hands a parked request to a new call. A denial is delivered this way once; after that the same
+/// call is a new request.
+pub(super) async fn take_over(
+    write: &mut Write<'_>,
+    mut record: Record,
+    holder: Holder,
+    hold: Duration,
+) -> Result<Ticket> {
+    record.holder = Some(holder);
+    record.held_until = if record.state == State::Denied { NEVER } else { lease(write.now, hold) };
+    record.save(write).await?;
+    Ok(Ticket { id: record.id, resumed: Some(super::request(write.db(), record.id).await?.call) })
+}

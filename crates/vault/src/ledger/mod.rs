@@ -1,0 +1,170 @@
+//! The ledger: each request's life, from filing to outcome.
+//!
+//! ```text
+//! pending ─▶ approved ─▶ spent ─▶ succeeded | failed | not_sent | unknown
+//!    │           └─▶ withdrawn | expired
+//!    └─▶ denied | withdrawn | expired
+//! ```
+//!
+//! Each step reads and changes its request inside one [`Write`], so racing steps have one winner.
+
+mod deciding;
+mod expiry;
+mod filing;
+mod holding;
+mod listing;
+mod redeeming;
+
+use sayso_protocol::{Approval, Code, Kind, Level, Refusal, RequestId, Terms, Timestamp, json};
+use sayso_vault_client::api::{Holder, State};
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row};
+
+pub(crate) use expiry::Alarm;
+pub(crate) use filing::Filing;
+
+use crate::audit::{Event, Write};
+use crate::error::{Error, Result, refuse};
+use crate::storage::Columns;
+use crate::{Vault, pairing};
+
+/// A request, less its body.
+pub(crate) struct Record {
+    pub id: RequestId,
+    bridge: String,
+    terms: Terms,
+    level: Level,
+    state: State,
+    holder: Option<Holder>,
+    /// From this time on the request is parked: no call is waiting on it.
+    held_until: Timestamp,
+    approval: Option<Approval>,
+    note: Option<String>,
+    created_at: Timestamp,
+    expires_at: Timestamp,
+}
+
+fn not_found(id: RequestId) -> Refusal {
+    Code::NotFound.because(format!("There is no request {id}."))
+}
+
+impl Record {
+    pub fn from_row(row: &AnyRow) -> Result<Self> {
+        Ok(Self {
+            id: row.word("id")?,
+            bridge: row.try_get("bridge")?,
+            terms: row.json("terms")?,
+            level: row.word("level")?,
+            state: row.word("state")?,
+            holder: row.word("holder")?,
+            held_until: Timestamp(row.try_get("held_until")?),
+            approval: row.json("approval")?,
+            note: row.try_get("note")?,
+            created_at: Timestamp(row.try_get("created_at")?),
+            expires_at: Timestamp(row.try_get("expires_at")?),
+        })
+    }
+
+    async fn read(db: &mut AnyConnection, id: RequestId) -> Result<Self> {
+        let find = sqlx::query("SELECT * FROM requests WHERE id = $1").bind(id.to_string());
+        Self::from_row(&find.fetch_optional(db).await?.ok_or_else(|| not_found(id))?)
+    }
+
+    /// Another bridge's request is as good as absent.
+    async fn read_for(db: &mut AnyConnection, id: RequestId, bridge: &str) -> Result<Self> {
+        let record = Self::read(db, id).await?;
+        if record.bridge == bridge { Ok(record) } else { Err(not_found(id).into()) }
+    }
+
+    /// Time alone ends a request, whether or not that has been recorded yet.
+    fn state_at(&self, now: Timestamp) -> State {
+        match self.state {
+            State::Pending | State::Approved if self.expires_at <= now => State::Expired,
+            state => state,
+        }
+    }
+
+    /// Refuses, with what became of the request, unless it is in one of the `wanted` states.
+    fn expect(&self, wanted: &[State], now: Timestamp) -> Result<()> {
+        match self.state_at(now) {
+            state if wanted.contains(&state) => Ok(()),
+            State::Pending => refuse(Code::NotApproved, "Nobody has approved this request."),
+            State::Approved => refuse(Code::ApprovalReplayed, "This request is already approved."),
+            State::Denied | State::Refused => {
+                refuse(Code::AlreadyDecided, format!("This request was {}.", self.state))
+            }
+            State::Withdrawn => refuse(Code::Withdrawn, "The requester withdrew this request."),
+            State::Expired if self.approval.is_some() => {
+                refuse(Code::ApprovalExpired, "The approval expired before it was used.")
+            }
+            State::Expired => refuse(Code::RequestExpired, "This request has expired."),
+            State::Spent | State::Succeeded | State::Failed | State::NotSent | State::Unknown => {
+                refuse(Code::ApprovalReplayed, "This request's approval has already been used.")
+            }
+        }
+    }
+
+    fn expect_holder(&self, holder: Holder) -> Result<()> {
+        if self.holder == Some(holder) {
+            return Ok(());
+        }
+        refuse(Code::RequestBusy, "This call no longer holds the request.")
+    }
+
+    /// Moves to `state`, and logs why.
+    pub async fn advance(
+        mut self,
+        write: &mut Write<'_>,
+        state: State,
+        event: Event<'_>,
+    ) -> Result<()> {
+        self.state = state;
+        self.save(write).await?;
+        write.log(event).await?;
+        if self.terms.kind == Kind::Trust {
+            pairing::settle(write, self.id, state).await?;
+        }
+        Ok(())
+    }
+
+    async fn save(&self, write: &mut Write<'_>) -> Result<()> {
+        sqlx::query(
+            "UPDATE requests SET state = $2, holder = $3, held_until = $4, approval = $5, note = $6,
+                expires_at = $7 WHERE id = $1",
+        )
+        .bind(self.id.to_string())
+        .bind(self.state.to_string())
+        .bind(self.holder.map(|holder| holder.0.to_string()))
+        .bind(self.held_until.0)
+        .bind(self.approval.as_ref().map(json::text_of))
+        .bind(&self.note)
+        .bind(self.expires_at.0)
+        .execute(write.db())
+        .await?;
+        write.announce(self.id, self.state);
+        Ok(())
+    }
+}
+
+impl Vault {
+    /// Passes on the result of a step, first logging it if it is a refusal.
+    async fn logging_refusal<T>(&self, request: RequestId, result: Result<T>) -> Result<T> {
+        if let Err(Error::Refused(refusal)) = &result
+            && refusal.code != Code::NotFound
+        {
+            let mut write = self.write().await?;
+            write.log(Event::Refused { request, call: None, refusal }).await?;
+            write.commit().await?;
+        }
+        result
+    }
+}
+
+async fn body(db: &mut AnyConnection, id: RequestId) -> Result<String> {
+    let find = sqlx::query_scalar("SELECT request FROM bodies WHERE id = $1").bind(id.to_string());
+    Ok(find.fetch_optional(db).await?.ok_or_else(|| not_found(id))?)
+}
+
+async fn request(db: &mut AnyConnection, id: RequestId) -> Result<sayso_protocol::Request> {
+    Ok(serde_json::from_str(&body(db, id).await?)?)
+}

@@ -1,0 +1,40 @@
+//! The vault: approvers' public keys, tool pins, the ledger of requests, the audit log and the
+//! mint. It verifies approvals, and never holds a key that can make one.
+
+mod approvers;
+mod audit;
+mod error;
+mod http;
+mod identity;
+mod ledger;
+mod pairing;
+mod pins;
+mod server;
+mod signals;
+mod storage;
+mod tokens;
+
+use sayso_protocol::{Minter, Timestamp, VaultKey};
+
+pub use server::{Server, StartError};
+
+/// Reads the time. Tests pass one that they can move.
+pub type Clock = Box<dyn Fn() -> Timestamp + Send + Sync>;
+
+/// Each module adds the operations for its own job.
+struct Vault {
+    key: VaultKey,
+    minter: Minter,
+    clock: Clock,
+    storage: storage::Storage,
+    signals: signals::Signals,
+    verifiers: approvers::Verifiers,
+    local: tokens::LocalTokens,
+    expiry: ledger::Alarm,
+}
+
+impl Vault {
+    fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+}

@@ -1,0 +1,115 @@
+//! Bearer tokens: who is calling, and issuing and revoking them.
+
+use sayso_protocol::{Code, Digest};
+use sayso_vault_client::Token;
+use sayso_vault_client::api::{Callers, Issued, Role, TokenName};
+use sqlx::{AnyConnection, Row};
+
+use crate::Vault;
+use crate::audit::{Event, Write};
+use crate::error::{Result, refuse};
+use crate::signals::Topic;
+use crate::storage::Columns;
+
+/// Bridges that use the token in the vault's own folder. No issued token can have this name.
+const LOCAL_BRIDGE: &str = "(local)";
+
+/// The digests of the tokens in the vault's own folder.
+pub(crate) struct LocalTokens {
+    pub operator: Digest,
+    pub bridge: Digest,
+}
+
+pub(crate) enum Party {
+    Operator,
+    Bridge(String),
+    /// With the id of the key that was enrolled along with the token.
+    Signer(Digest),
+}
+
+impl Vault {
+    pub(crate) async fn party(&self, token: Digest) -> Result<Option<Party>> {
+        if token == self.local.operator {
+            return Ok(Some(Party::Operator));
+        }
+        if token == self.local.bridge {
+            return Ok(Some(Party::Bridge(LOCAL_BRIDGE.to_owned())));
+        }
+        let find = sqlx::query("SELECT role, name FROM tokens WHERE digest = $1");
+        let Some(row) = find.bind(token.to_string()).fetch_optional(&self.storage.readers).await?
+        else {
+            return Ok(None);
+        };
+        Ok(match row.try_get::<String, _>("role")?.as_str() {
+            "bridge" => Some(Party::Bridge(row.try_get("name")?)),
+            "signer" => Some(Party::Signer(row.word("name")?)),
+            _ => None,
+        })
+    }
+
+    pub(crate) async fn issue_token(&self, TokenName { name, role }: TokenName) -> Result<Issued> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.@".contains(c);
+        if !(1..=64).contains(&name.len()) || !name.chars().all(is_plain) {
+            let cause = "A token's name is 1 to 64 letters, digits or any of - _ . @";
+            return refuse(Code::InvalidRequest, format!("{cause}."));
+        }
+        let token = Token::random();
+        let mut write = self.write().await?;
+        store(&mut write, token.digest(), &role.to_string(), &name).await?;
+        write.log(Event::TokenIssued { name: &name, role }).await?;
+        write.commit().await?;
+        Ok(Issued { token })
+    }
+
+    pub(crate) async fn revoke_tokens(&self, TokenName { name, role }: TokenName) -> Result<()> {
+        let mut write = self.write().await?;
+        let delete = sqlx::query("DELETE FROM tokens WHERE role = $1 AND name = $2");
+        let deleted = delete.bind(role.to_string()).bind(&name).execute(write.db()).await?;
+        if deleted.rows_affected() == 0 {
+            return refuse(Code::NotFound, format!("No {role} token has the name {name:?}."));
+        }
+        write.log(Event::TokensRevoked { name: &name, role }).await?;
+        write.wake(Topic::Tokens);
+        write.commit().await
+    }
+
+    pub(crate) async fn token_names(&self) -> Result<Vec<TokenName>> {
+        let list =
+            "SELECT DISTINCT name, role FROM tokens WHERE role <> 'signer' ORDER BY name, role";
+        let rows = sqlx::query(list).fetch_all(&self.storage.readers).await?;
+        rows.iter()
+            .map(|row| Ok(TokenName { name: row.word("name")?, role: row.word("role")? }))
+            .collect()
+    }
+
+    /// Waits for the callers' tokens to differ from the `known` version.
+    pub(crate) async fn callers(&self, known: Option<Digest>) -> Result<Callers> {
+        let read = || async {
+            let list =
+                sqlx::query("SELECT digest, name FROM tokens WHERE role = $1 ORDER BY digest");
+            let rows = list.bind(Role::Caller.to_string()).fetch_all(&self.storage.readers).await?;
+            let tokens = rows.iter().map(|row| Ok((row.word("digest")?, row.word("name")?)));
+            let tokens: Vec<_> = tokens.collect::<Result<_>>()?;
+            Ok(Callers { version: Digest::of_value(&tokens), tokens })
+        };
+        self.signals.wait(Topic::Tokens, read, |callers| Some(callers.version) != known).await
+    }
+}
+
+pub(crate) async fn store(
+    write: &mut Write<'_>,
+    token: Digest,
+    role: &str,
+    name: &str,
+) -> Result<()> {
+    let insert = sqlx::query("INSERT INTO tokens VALUES ($1, $2, $3)");
+    insert.bind(token.to_string()).bind(role).bind(name).execute(write.db()).await?;
+    write.wake(Topic::Tokens);
+    Ok(())
+}
+
+pub(crate) async fn is_caller(db: &mut AnyConnection, token: Digest, name: &str) -> Result<bool> {
+    let find =
+        sqlx::query("SELECT 1 FROM tokens WHERE digest = $1 AND role = 'caller' AND name = $2");
+    Ok(find.bind(token.to_string()).bind(name).fetch_optional(db).await?.is_some())
+}

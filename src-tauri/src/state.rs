@@ -1,0 +1,123 @@
+//! What the window draws. Other people's words reach it only as [`Text`].
+
+use sayso_protocol::{Attested, Code, Digest, Kind, Level, Refusal, RequestId, Timestamp};
+use sayso_review::{Review, Text};
+use sayso_vault_client::api::{self, Entry};
+use serde::Serialize;
+
+#[derive(Default, Serialize)]
+pub struct State {
+    /// Rises with every change.
+    pub version: u64,
+    pub phase: Phase,
+    pub unlocked: bool,
+    pub vaults: Vec<VaultState>,
+    pub sample: Sample,
+}
+
+#[derive(Default, Serialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub enum Phase {
+    #[default]
+    Starting,
+    Problem {
+        problem: Problem,
+    },
+    /// There is no key yet.
+    Welcome {
+        suggested_name: String,
+    },
+    /// There is a key, and this home's vault does not know it. It may be another vault than before.
+    Pair {
+        vault_changed: bool,
+    },
+    AwaitingAdmin {
+        code: String,
+    },
+    Ready {
+        approver: String,
+    },
+}
+
+#[derive(Serialize)]
+pub struct VaultState {
+    pub id: Digest,
+    pub problem: Option<Problem>,
+    pub waiting: Vec<Line>,
+    pub history: Vec<Line>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub enum Sample {
+    #[default]
+    Idle,
+    Running,
+    /// With what the agent was told.
+    Ended {
+        ran: bool,
+        heard: Text,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Problem {
+    code: Code,
+    cause: Text,
+    next: Text,
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        Self {
+            code: refusal.code,
+            cause: Text::block(&refusal.cause),
+            next: Text::block(&refusal.next),
+        }
+    }
+}
+
+/// A line of the inbox or the history.
+#[derive(Serialize)]
+pub struct Line {
+    id: RequestId,
+    vault: Digest,
+    state: api::State,
+    parked: bool,
+    kind: Kind,
+    requester: Text,
+    target: Text,
+    command: Text,
+    note: Option<Text>,
+    created_at: Timestamp,
+}
+
+impl Line {
+    pub fn new(vault: Digest, entry: Entry) -> Self {
+        Self {
+            id: entry.id,
+            vault,
+            state: entry.state,
+            parked: entry.parked,
+            kind: entry.kind,
+            requester: Text::line(&entry.requester.name),
+            target: Text::line(&entry.target),
+            command: Text::line(&entry.command),
+            note: entry.note.as_deref().map(Text::block),
+            created_at: entry.created_at,
+        }
+    }
+}
+
+/// A request on the screen.
+#[derive(Serialize)]
+pub struct Shown {
+    pub id: RequestId,
+    pub vault: Digest,
+    pub digest: Digest,
+    pub level: Level,
+    pub attested: Option<Attested>,
+    pub expires_at: Timestamp,
+    pub arming_ms: u128,
+    pub review: Review,
+}

@@ -1,0 +1,111 @@
+// A review with Approve and Deny beneath it. Rust enforces the delay; this only shows it.
+
+import { alertBox, button, element } from "./dom.js";
+import { reviewPage } from "./review.js";
+import { ask, problemOf } from "./rust.js";
+
+/** @import { Shown } from "./types.js" */
+
+/** Rust hears of a change of focus a moment after the page may. */
+const ARMING_SLACK_MS = 80;
+
+/** @param {Shown} shown */
+export function createDecision(shown) {
+  const timeLeft = element("span", { class: "time-left", role: "timer" });
+  const end = element("div", { class: "end" });
+  const page = element("div", { class: "page", tabindex: "0" }, reviewPage(shown, timeLeft), end);
+  const reason = field({ name: "reason", maxlength: "1000" }, "Reason for denying (optional)");
+  const passphrase = field({ name: "passphrase", type: "password" }, "Passphrase to approve");
+  const approve = button("Approve", "primary approve", () =>
+    decide(() => {
+      const typed = passphrase.hidden ? null : passphrase.value;
+      if (typed === "") throw "Enter your passphrase to approve this.";
+      passphrase.value = "";
+      return ask("approve", { digest: shown.digest, passphrase: typed });
+    }),
+  );
+  const deny = button("Deny", "deny", () =>
+    decide(() => ask("deny", { vault: shown.vault, id: shown.id, reason: reason.value })),
+  );
+  const alert = alertBox();
+  const hint = element("p", { class: "hint quiet" }, "Scroll to the end to approve.");
+  const controls = element("div", { class: "controls" }, reason, deny, passphrase, approve);
+  const root = element("div", { class: "decision" }, page, element("div", { class: "bar" }, hint, alert, controls));
+
+  let isStill = false;
+  let hasSeenEnd = false;
+  let isBusy = false;
+  let arming = 0;
+
+  function refresh() {
+    approve.disabled = !isStill || !hasSeenEnd || isBusy;
+    deny.disabled = isBusy;
+    hint.hidden = hasSeenEnd || !isStill;
+  }
+
+  function disarm() {
+    isStill = false;
+    clearTimeout(arming);
+    arming = setTimeout(() => {
+      isStill = true;
+      refresh();
+    }, shown.arming_ms + ARMING_SLACK_MS);
+    refresh();
+  }
+
+  /** @param {() => Promise<void>} send */
+  async function decide(send) {
+    isBusy = true;
+    alert.show(null);
+    refresh();
+    try {
+      await send();
+    } catch (thrown) {
+      alert.show(problemOf(thrown));
+      isBusy = false;
+      refresh();
+    }
+  }
+
+  function tick() {
+    const seconds = Math.max(0, Math.round((shown.expires_at - Date.now()) / 1000));
+    timeLeft.textContent = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")} left`;
+  }
+
+  const watcher = new IntersectionObserver(
+    (entries) => {
+      hasSeenEnd ||= entries.some((entry) => entry.isIntersecting);
+      refresh();
+    },
+    { root: page },
+  );
+  const ticking = setInterval(tick, 1000);
+  watcher.observe(end);
+  window.addEventListener("focus", disarm);
+  window.addEventListener("blur", disarm);
+  tick();
+  disarm();
+
+  return {
+    root,
+    /** @param {boolean} unlocked */
+    setUnlocked(unlocked) {
+      passphrase.hidden = unlocked && shown.level === "click";
+    },
+    leave() {
+      watcher.disconnect();
+      clearInterval(ticking);
+      clearTimeout(arming);
+      window.removeEventListener("focus", disarm);
+      window.removeEventListener("blur", disarm);
+    },
+  };
+}
+
+/**
+ * @param {Record<string, string>} attributes
+ * @param {string} label
+ */
+function field(attributes, label) {
+  return element("input", { ...attributes, placeholder: label, "aria-label": label, autocomplete: "off" });
+}

@@ -1,0 +1,123 @@
+// The main screen: the lists at the side, and one request or one message beside them.
+
+import { createDecision } from "./decision.js";
+import { button, element, text } from "./dom.js";
+import { createList } from "./lines.js";
+import { emptyPane, outcomePane, problemPane } from "./panes.js";
+import { ask, problemOf } from "./rust.js";
+
+/** @import { Line, State } from "./types.js" */
+
+/** @param {string} approver */
+export function createInbox(approver) {
+  const waitingList = createList("Waiting", choose);
+  const historyList = createList("Recent", choose);
+  const count = element("span", { class: "count", role: "status" });
+  const none = element("p", { class: "quiet" }, "Nothing is waiting.");
+  const recent = element("section", { class: "recent" }, element("h2", {}, "Recent"), historyList.root);
+  const keyState = element("span", { class: "quiet" });
+  const lock = button("Lock", "small", () => ask("lock", {}));
+  const banner = element("div", { class: "banner", role: "alert" });
+  const pane = element("div", { class: "pane" });
+
+  const home = element(
+    "button",
+    { type: "button", class: "home" },
+    element("img", { src: "icon.svg", alt: "", width: "24", height: "24" }),
+    "Sayso",
+  );
+  home.addEventListener("click", () => choose(null));
+  const side = element(
+    "nav",
+    { "aria-label": "Requests" },
+    home,
+    element("section", { class: "waiting" }, element("h2", {}, "Waiting", count), waitingList.root, none),
+    recent,
+    element("footer", {}, element("div", {}, element("strong", {}, approver), keyState), lock),
+  );
+  const root = element("div", { class: "inbox" }, side, element("main", {}, pane, banner));
+
+  /** @type {State} */
+  let state;
+  /** @type {Line | null} The line that the pane is about. */
+  let chosen = null;
+  /** The person picked it, so no arrival may take its place. */
+  let isKept = false;
+  /** @type {ReturnType<typeof createDecision> | null} */
+  let decision = null;
+  /** What the pane was last drawn from. */
+  let drawn = "";
+
+  /** @param {Line | null} line */
+  function choose(line) {
+    chosen = line;
+    isKept = line !== null;
+    update(state);
+  }
+
+  /** @param {State} next */
+  function update(next) {
+    state = next;
+    const waiting = state.vaults.flatMap((vault) => vault.waiting);
+    const history = state.vaults.flatMap((vault) => vault.history);
+    waiting.sort((a, b) => a.created_at - b.created_at);
+    history.sort((a, b) => b.created_at - a.created_at);
+
+    const now = [...history, ...waiting].find((line) => line.id === chosen?.id) ?? null;
+    if (now?.state !== "pending" && (!now || chosen?.state === "pending")) isKept = false;
+    chosen = now?.state === "pending" || isKept ? now : (waiting[0] ?? now);
+
+    waitingList.update(waiting, chosen?.id);
+    historyList.update(history, chosen?.id);
+    count.textContent = waiting.length ? String(waiting.length) : "";
+    none.hidden = waiting.length > 0;
+    recent.hidden = history.length === 0;
+    keyState.textContent = state.unlocked ? "Key unlocked" : "Key locked";
+    lock.hidden = !state.unlocked;
+    drawBanner();
+    drawPane();
+    decision?.setUnlocked(state.unlocked);
+  }
+
+  function drawBanner() {
+    const problem = state.vaults.find((vault) => vault.problem)?.problem;
+    const key = JSON.stringify(problem ?? null);
+    if (banner.dataset.drawn === key) return;
+    banner.dataset.drawn = key;
+    banner.replaceChildren();
+    if (!problem) return;
+    const cause = element("p", {}, text(problem.cause), " Nothing can be approved until it is back.");
+    banner.append(cause, button("Start it again", "small", () => ask("start", {})));
+  }
+
+  async function drawPane() {
+    const line = chosen;
+    const key = JSON.stringify(line?.state === "pending" ? line.id : (line ?? state.sample));
+    if (key === drawn) return;
+    leave();
+    drawn = key;
+    if (line?.state !== "pending") {
+      pane.replaceChildren(line ? outcomePane(line, () => choose(null)) : emptyPane(state.sample));
+      return;
+    }
+    pane.replaceChildren();
+    try {
+      const shown = await ask("open", { vault: line.vault, id: line.id });
+      if (drawn !== key) return;
+      decision = createDecision(shown);
+      decision.setUnlocked(state.unlocked);
+      pane.replaceChildren(decision.root);
+    } catch (thrown) {
+      if (drawn === key) pane.replaceChildren(problemPane(line, problemOf(thrown)));
+    }
+  }
+
+  function leave() {
+    if (decision) void ask("close", {});
+    decision?.leave();
+    decision = null;
+    drawn = "";
+  }
+
+  return { root, update, leave };
+}

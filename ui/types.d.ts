@@ -1,0 +1,125 @@
+// What Rust sends, as `src-tauri/src/state.rs` and `crates/review` serialise it.
+
+/** Other people's text: plain runs, and marks that stand for what would be invisible. */
+export type Text = (string | { mark: string })[];
+
+export interface Problem {
+  code: string;
+  cause: Text;
+  next: Text;
+}
+
+export type Phase =
+  | { name: "starting" }
+  | { name: "problem"; problem: Problem }
+  | { name: "welcome"; suggested_name: string }
+  | { name: "pair"; vault_changed: boolean }
+  | { name: "awaiting_admin"; code: string }
+  | { name: "ready"; approver: string };
+
+export type Sample = { name: "idle" | "running" } | { name: "ended"; ran: boolean; heard: Text };
+
+export type RequestState =
+  | "pending"
+  | "approved"
+  | "denied"
+  | "withdrawn"
+  | "expired"
+  | "refused"
+  | "spent"
+  | "succeeded"
+  | "failed"
+  | "not_sent"
+  | "unknown";
+
+export interface Line {
+  id: string;
+  vault: string;
+  state: RequestState;
+  parked: boolean;
+  kind: "tool" | "method" | "message" | "answer" | "trust";
+  requester: Text;
+  target: Text;
+  command: Text;
+  note: Text | null;
+  created_at: number;
+}
+
+export interface State {
+  version: number;
+  phase: Phase;
+  unlocked: boolean;
+  vaults: { id: string; problem: Problem | null; waiting: Line[]; history: Line[] }[];
+  sample: Sample;
+}
+
+export interface Field {
+  depth: number;
+  label: { key: Text } | { item: number } | "whole";
+  value: { text: Text } | { literal: string } | { object: number } | { list: number };
+}
+
+export interface ToolClaims {
+  title: Text | null;
+  description: Text | null;
+  destructive: boolean;
+}
+
+export interface Pin {
+  change: "pin";
+  target: Text;
+  location: Text;
+  tools: { name: Text; rule: "pass" | "ask" | "block"; claims: ToolClaims }[];
+}
+
+export interface Enrolment {
+  change: "enrol";
+  name: Text;
+  kind: string;
+  code: Text;
+}
+
+export interface Review {
+  requester: Text;
+  authenticated: boolean;
+  action: string;
+  command: Text;
+  target: Text;
+  principal: Text | null;
+  location: Text;
+  folder: Text | null;
+  tool: ToolClaims | null;
+  message: Text | null;
+  trust: Pin | Enrolment | null;
+  fields: Field[];
+}
+
+export interface Shown {
+  id: string;
+  vault: string;
+  digest: string;
+  level: "click" | "verified";
+  attested: { checked_at: number; expires_at: number } | null;
+  expires_at: number;
+  arming_ms: number;
+  review: Review;
+}
+
+/** Each command's arguments and answer. */
+export interface Commands {
+  next_state: [{ known: number | null }, State];
+  start: [{}, void];
+  set_up: [{ name: string; passphrase: string }, void];
+  open: [{ vault: string; id: string }, Shown];
+  close: [{}, void];
+  approve: [{ digest: string; passphrase: string | null }, void];
+  deny: [{ vault: string; id: string; reason: string }, void];
+  lock: [{}, void];
+  try_it: [{}, void];
+}
+
+declare global {
+  interface Window {
+    __TAURI__: { core: { invoke(command: string, args: object): Promise<any> } };
+  }
+}
