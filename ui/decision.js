@@ -30,7 +30,12 @@ export function createDecision(shown) {
   const alert = alertBox();
   const hint = element("p", { class: "hint quiet" }, "Scroll to the end to approve.");
   const controls = element("div", { class: "controls" }, reason, deny, passphrase, approve);
-  const root = element("div", { class: "decision" }, page, element("div", { class: "bar" }, hint, alert, controls));
+  const root = element(
+    "div",
+    { class: "decision" },
+    page,
+    element("div", { class: "bar" }, hint, alert, controls),
+  );
 
   let isStill = false;
   let hasSeenEnd = false;
@@ -107,5 +112,10 @@ export function createDecision(shown) {
  * @param {string} label
  */
 function field(attributes, label) {
-  return element("input", { ...attributes, placeholder: label, "aria-label": label, autocomplete: "off" });
+  return element("input", {
+    ...attributes,
+    placeholder: label,
+    "aria-label": label,
+    autocomplete: "off",
+  });
 }

@@ -11,7 +11,8 @@ export function fieldList(fields) {
 
 /** @param {Field} field */
 function row({ depth, label, value }) {
-  const name = label === "whole" ? "all" : "key" in label ? text(label.key, "name") : `#${label.item}`;
+  const name =
+    label === "whole" ? "all" : "key" in label ? text(label.key, "name") : `#${label.item}`;
   const made = element("div", {}, element("dt", {}, name), element("dd", {}, valueOf(value)));
   made.style.setProperty("--depth", String(depth));
   return made;

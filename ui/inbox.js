@@ -14,7 +14,12 @@ export function createInbox(approver) {
   const historyList = createList("Recent", choose);
   const count = element("span", { class: "count", role: "status" });
   const none = element("p", { class: "quiet" }, "Nothing is waiting.");
-  const recent = element("section", { class: "recent" }, element("h2", {}, "Recent"), historyList.root);
+  const recent = element(
+    "section",
+    { class: "recent" },
+    element("h2", {}, "Recent"),
+    historyList.root,
+  );
   const keyState = element("span", { class: "quiet" });
   const lock = button("Lock", "small", () => ask("lock", {}));
   const banner = element("div", { class: "banner", role: "alert" });
@@ -31,7 +36,13 @@ export function createInbox(approver) {
     "nav",
     { "aria-label": "Requests" },
     home,
-    element("section", { class: "waiting" }, element("h2", {}, "Waiting", count), waitingList.root, none),
+    element(
+      "section",
+      { class: "waiting" },
+      element("h2", {}, "Waiting", count),
+      waitingList.root,
+      none,
+    ),
     recent,
     element("footer", {}, element("div", {}, element("strong", {}, approver), keyState), lock),
   );
@@ -86,8 +97,16 @@ export function createInbox(approver) {
     banner.dataset.drawn = key;
     banner.replaceChildren();
     if (!problem) return;
-    const cause = element("p", {}, text(problem.cause), " Nothing can be approved until it is back.");
-    banner.append(cause, button("Start it again", "small", () => ask("start", {})));
+    const cause = element(
+      "p",
+      {},
+      text(problem.cause),
+      " Nothing can be approved until it is back.",
+    );
+    banner.append(
+      cause,
+      button("Start it again", "small", () => ask("start", {})),
+    );
   }
 
   async function drawPane() {

@@ -34,7 +34,7 @@ export function outcomeOf(line) {
 /** @param {Line} line */
 export function titleOf(line) {
   if (line.kind !== "trust") return text(line.command, "name");
-  return line.command[0] === "pin_tools" ? "Choose which tools ask" : "Add an approver";
+  return line.command[0] === "pin_tools" ? "Pin a server’s tools" : "Add an approver";
 }
 
 /** @param {Line} line */

@@ -46,10 +46,10 @@ function call({ review, attested }) {
     element(
       "p",
       { class: "standing" },
-      tool?.destructive ? element("span", { class: "tag danger" }, "calls itself destructive") : null,
-      principal
-        ? ["The target acts as ", text(principal, "name"), "."]
-        : "The target acts as you.",
+      tool?.destructive
+        ? element("span", { class: "tag danger" }, "calls itself destructive")
+        : null,
+      principal ? ["The target acts as ", text(principal, "name"), "."] : "The target acts as you.",
       checked && ` Its attestation was fresh at ${checked}, and is checked again before sending.`,
     ),
     element("h2", {}, "Exactly what will be sent"),
@@ -79,7 +79,12 @@ function pin({ target, location, tools }) {
     const items = tools
       .filter((tool) => tool.rule === rule)
       .map(({ name, claims }) => {
-        const summary = element("summary", {}, text(name, "name"), claims.title && text(claims.title, "quiet"));
+        const summary = element(
+          "summary",
+          {},
+          text(name, "name"),
+          claims.title && text(claims.title, "quiet"),
+        );
         const about = element("blockquote", {}, text(claims.description ?? ["No description."]));
         return element("li", {}, element("details", {}, summary, about));
       });
@@ -137,7 +142,12 @@ function details({ id, vault, digest, review }) {
   const items = rows.flatMap(([name, value]) =>
     value ? [element("dt", {}, name), element("dd", {}, text(value))] : [],
   );
-  const fold = element("details", { class: "more" }, element("summary", {}, "Details"), element("dl", {}, items));
+  const fold = element(
+    "details",
+    { class: "more" },
+    element("summary", {}, "Details"),
+    element("dl", {}, items),
+  );
   if (review.trust) {
     fold.addEventListener("toggle", () => fold.append(fieldList(review.fields)), { once: true });
   }

@@ -51,21 +51,23 @@ impl ApproverKey {
             Self::Keychain(bytes) => VerifyingKey::try_from(bytes.0.as_slice())
                 .map(Public::Ed25519)
                 .map_err(|_| Code::InvalidRequest.because("The key is not an Ed25519 key."))?,
-            Self::SoftwarePasskey(registration) => Public::Webauthn(registration.credential()?),
+            Self::SoftwarePasskey(registration) => {
+                Public::Webauthn(registration.credential()?.into())
+            }
         };
-        Ok(Verifier { id: self.id(), public: Box::new(public) })
+        Ok(Verifier { id: self.id(), public })
     }
 }
 
 /// A key that has been parsed, ready to check proofs.
 pub struct Verifier {
     id: Digest,
-    public: Box<Public>,
+    public: Public,
 }
 
 enum Public {
     Ed25519(VerifyingKey),
-    Webauthn(Credential),
+    Webauthn(Box<Credential>),
 }
 
 impl Verifier {
@@ -74,7 +76,7 @@ impl Verifier {
     }
 
     pub fn verify(&self, bytes: &[u8], proof: &Proof) -> Result<(), Refusal> {
-        let checked = match (&*self.public, proof) {
+        let checked = match (&self.public, proof) {
             (Public::Ed25519(key), Proof::Ed25519(signature)) => {
                 Signature::from_slice(&signature.0)
                     .and_then(|signature| key.verify_strict(bytes, &signature))

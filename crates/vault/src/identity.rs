@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ed25519_dalek::SigningKey;
-use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey};
+use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use sayso_vault_client::home;
@@ -14,7 +14,8 @@ use zeroize::Zeroizing;
 /// A key is made only for a new vault: a new key for old data would orphan every approval in it.
 pub(crate) fn load(file: &Path, is_new_vault: bool) -> io::Result<SigningKey> {
     if is_new_vault && !file.exists() {
-        let key = SigningKey::from_bytes(&Zeroizing::new(sayso_protocol::random()));
+        // Without the public key this is PKCS #8 version 1, which OpenSSL can read too.
+        let key = KeypairBytes { secret_key: sayso_protocol::random(), public_key: None };
         home::write_private(file, key.to_pkcs8_der().map_err(io::Error::other)?.as_bytes())?;
     }
     let der = Zeroizing::new(std::fs::read(file).map_err(home::about(file))?);

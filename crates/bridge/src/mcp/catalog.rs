@@ -23,6 +23,9 @@ pub(super) struct Tool {
     pub digest: Digest,
 }
 
+/// A name whose definition cannot be trusted to be one thing has none, and is never pinned.
+type Tools = HashMap<String, Option<Tool>>;
+
 #[derive(Default)]
 pub(super) struct Catalog {
     known: Mutex<Known>,
@@ -35,12 +38,11 @@ pub(super) struct Catalog {
 struct Known {
     /// The count of announced changes when the whole list was last read.
     complete_at: Option<u64>,
-    /// A name whose definition cannot be trusted to be one thing has none, and is never pinned.
-    tools: HashMap<String, Option<Tool>>,
+    tools: Tools,
 }
 
 /// The tools on one page of a list, and the cursor of the next.
-fn read_page(reply: &Message) -> Result<(HashMap<String, Option<Tool>>, Option<String>), Refusal> {
+fn read_page(reply: &Message) -> Result<(Tools, Option<String>), Refusal> {
     let body = reply.body()?;
     let mut tools = HashMap::new();
     for span in body.get("tools").and_then(json::items).unwrap_or_default() {
@@ -110,10 +112,7 @@ impl Session {
         Ok(())
     }
 
-    async fn all_pages(
-        &self,
-        meta: Option<&str>,
-    ) -> Result<HashMap<String, Option<Tool>>, Refusal> {
+    async fn all_pages(&self, meta: Option<&str>) -> Result<Tools, Refusal> {
         let (mut tools, mut cursor) = (HashMap::new(), None::<String>);
         for _ in 0..PAGES {
             let id = Id::parse(&format!("\"sayso-{}\"", RequestId::random()))

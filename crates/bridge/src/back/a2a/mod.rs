@@ -1,10 +1,10 @@
 //! An A2A 1.0 agent, over JSON-RPC, offered to the caller as an MCP server with three tools.
 
 mod card;
+mod owners;
 mod results;
 mod tools;
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -20,18 +20,16 @@ use crate::gate::Dispatch;
 use crate::mcp::{REVISIONS, replies};
 use crate::wire::{Id, Message, Shape, envelope};
 use card::{Card, Cards};
+use owners::Owners;
 use results::Answer;
 use tools::Tool;
 
 /// How long to follow a task that an agent returned while still working on it.
 const FOLLOW: Duration = Duration::from_secs(10);
-/// How many tasks are remembered as their requesters' own.
-const TASKS: usize = 10_000;
 
 pub(crate) struct Agent {
     cards: Cards,
-    /// Whose each task is, with the order in which they were seen.
-    owners: Mutex<(u64, HashMap<String, (u64, String)>)>,
+    owners: Mutex<Owners>,
 }
 
 impl Agent {
@@ -56,12 +54,7 @@ impl Agent {
         match Tool::parse(name, args.as_str())? {
             Tool::Send(message) => Ok(Some((Kind::Message, message.neutral_form()?))),
             Tool::Task { id, .. } => {
-                let is_own = self
-                    .owners
-                    .lock()
-                    .1
-                    .get(&id)
-                    .is_some_and(|(_, owner)| *owner == requester.name);
+                let is_own = self.owners.lock().owns(requester, &id);
                 Ok((!is_own).then(|| (Kind::Tool, args.clone())))
             }
         }
@@ -71,12 +64,8 @@ impl Agent {
     pub fn note_owner(&self, reply: &Reply, requester: &Requester) {
         let task =
             || reply.message.body().ok()?.object("structuredContent").ok()?.string("task_id");
-        let Some(task) = task() else { return };
-        let (seen, owners) = &mut *self.owners.lock();
-        *seen += 1;
-        owners.entry(task.into_owned()).or_insert((*seen, requester.name.clone()));
-        if owners.len() > TASKS {
-            owners.retain(|_, (at, _)| *seen - *at < TASKS as u64 / 2);
+        if let Some(task) = task() {
+            self.owners.lock().note(requester, task.into_owned());
         }
     }
 

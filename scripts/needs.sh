@@ -1,0 +1,44 @@
+# Sourced by the other scripts. Finds the build folder, and installs what the system lacks.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+say() { printf '\n==> %s\n' "$*" >&2; }
+fail() { printf '%s\n' "$*" >&2; exit 1; }
+has() { command -v "$1" >/dev/null; }
+
+has cargo || fail "Sayso needs Rust 1.95 or later. Install it from https://rustup.rs, then run this again."
+target=$(cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
+tools=$target/tools
+
+# needs WHAT CHECK PACKAGE...
+# Unless the command CHECK succeeds, installs the Debian packages, or says to install WHAT.
+lacking=() packages=()
+needs() {
+  eval "$2" >/dev/null 2>&1 && return
+  lacking+=("$1")
+  packages+=("${@:3}")
+}
+
+install_lacking() {
+  [ ${#lacking[@]} -gt 0 ] || return 0
+  has apt-get || fail "$(printf 'Install these with your package manager, then run this again:'; printf '\n  %s' "${lacking[@]}")"
+  say "Installing ${packages[*]}"
+  local as_root=(env)
+  if [ "$(id -u)" != 0 ]; then
+    has sudo || fail "As root, run: apt-get install ${packages[*]}"
+    as_root=(sudo env)
+  fi
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+  lacking=() packages=()
+}
+
+needs_compiler() {
+  needs "a C compiler" "has cc" build-essential
+}
+
+needs_webview() {
+  [ "$(uname)" = Linux ] || return 0
+  needs "pkg-config, and WebKitGTK 4.1 with its headers" "pkg-config --exists webkit2gtk-4.1" pkg-config libwebkit2gtk-4.1-dev
+}

@@ -1,0 +1,112 @@
+// Starting, configuring and stopping the daemon.
+
+import assert from "node:assert/strict";
+import { readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { test } from "node:test";
+import { call, codeOf, stdioClient } from "./support/clients.mjs";
+import { Home } from "./support/home.mjs";
+import { python, run, until } from "./support/processes.mjs";
+
+test("bridges that start together start one vault between them, which outlives them", async (t) => {
+  const home = new Home(t);
+  assert.match((await home.run("sayso", ["status"])).stderr, /not running/);
+  const clients = await Promise.all(
+    [1, 2, 3].map(() => stdioClient(home, "recorder", home.recorder())),
+  );
+  for (const client of clients) assert.equal(codeOf(await call(client, "write")), "no_approver");
+  await Promise.all(clients.map((client) => client.close()));
+  assert.equal((await home.status()).isolation, "same_user");
+
+  await home.serve();
+  await until("the front", async () => (await home.status()).bridge);
+  assert.match((await home.run("sayso", ["serve"])).stderr, /already running/);
+  await home.output("sayso", "stop");
+  assert.equal((await home.run("sayso", ["status"])).status, 1);
+});
+
+test("a bridge elsewhere needs only $SAYSO_VAULT, and its target never sees it", async (t) => {
+  const [home, remote] = [await Home.paired(t), new Home(t)];
+  remote.env.SAYSO_VAULT = await home.output("sayso", "token", "ci", "--bridge");
+  const wrapped = ["sh", "-c", 'test -z "$SAYSO_VAULT" && exec "$@"', "sh", ...remote.recorder()];
+  const writing = call(await stdioClient(remote, "recorder", wrapped), "write");
+  await home.approve("write");
+  assert.equal(codeOf(await writing), "no error");
+  assert.equal((await remote.status()).isolation, "separate");
+  assert.ok(!readdirSync(remote.root).includes("vault"));
+});
+
+test("the vault's and the signer's files are private to the user", async (t) => {
+  const home = await Home.paired(t);
+  for (const folder of ["vault", "signer"]) {
+    const paths = [
+      home.path(folder),
+      ...readdirSync(home.path(folder)).map((name) => home.path(folder, name)),
+    ];
+    assert.ok(paths.length > 2);
+    assert.deepEqual(
+      paths.filter((path) => statSync(path).mode & 0o077),
+      [],
+    );
+  }
+});
+
+test("a database from a newer version is refused, untouched", async (t) => {
+  const home = await Home.paired(t);
+  await home.daemon.stop();
+  const file = home.path("vault", "vault.db");
+  const script =
+    "import sqlite3, sys\ndb = sqlite3.connect(sys.argv[1])\ndb.execute('INSERT INTO formats VALUES (99)')\ndb.commit()\ndb.close()";
+  await run(python(), ["-c", script, file]);
+  const before = readFileSync(file);
+  assert.match((await home.run("sayso", ["serve"])).stderr, /format 99.*Upgrade Sayso/);
+  assert.deepEqual(readFileSync(file), before);
+});
+
+test("a configuration that would weaken a promise, or has a slip in it, names the fault", async (t) => {
+  const home = new Home(t);
+  const cases = [
+    ['[bridge]\nholt = "45s"', /line 2[^]*unknown field `holt`, expected one of `listen`, `hold`/],
+    ['[bridge]\nlisten = "0.0.0.0:0"', /must be a loopback address/],
+    ['[targets.a]\na2a = "https://agent.example"', /targets\.a.*principal = "self"/],
+    [
+      '[targets.a]\na2a = "https://agent.example"\nprincipal = "them"',
+      /needs a \[targets\.a\.attestation\]/,
+    ],
+    ['[targets.a]\nmcp = "http://agent.example"\nprincipal = "self"', /line 2[^]*loopback only/],
+    [
+      '[targets.a]\na2a = "https://agent.example"\nprincipal = "self"\npass = ["*"]',
+      /every message/,
+    ],
+    [
+      '[targets.a]\ncommand = ["true"]\nenv = { A = "${NOT_SET_ANYWHERE}" }',
+      /NOT_SET_ANYWHERE is not set/,
+    ],
+    ['[targets.vault]\ncommand = ["true"]', /kept for the vault/],
+    ["", /has no \[targets\.a\]/],
+  ];
+  for (const [text, fault] of cases) {
+    writeFileSync(home.path("sayso.toml"), text);
+    const { status, stderr } = await home.run("sayso", ["mcp", "a"]);
+    assert.equal(status, 1, text);
+    assert.match(stderr, fault);
+  }
+});
+
+test("a configuration saved on Windows works like a clean one", async (t) => {
+  const home = new Home(t, { targets: '[targets.a]\ncommand = ["true"]' });
+  writeFileSync(
+    home.path("sayso.toml"),
+    `\ufeff${readFileSync(home.path("sayso.toml"), "utf8").replaceAll("\n", "\r\n")}`,
+  );
+  await home.serve();
+  assert.deepEqual((await home.status()).targets, [
+    { name: "a", kind: "command", principal: "self", freshness: "not_needed" },
+  ]);
+});
+
+test("the terminal tour makes an approval, and leaves the person's own home alone", async (t) => {
+  const home = new Home(t);
+  const said = await home.output("sayso-demo", "tour");
+  assert.match(said, /save_note[^]*hello\.txt[^]*was saved, once/);
+  assert.deepEqual(readdirSync(home.root).sort(), ["passphrase", "sayso.toml"]);
+});

@@ -1,0 +1,185 @@
+// A whole desktop for one test: an X server, a session bus, a real keyring, and the real window
+// under WebKitWebDriver.
+
+import assert from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { PASSPHRASE } from "./home.mjs";
+import { atEnd, binary, freePort, run, start, until } from "./processes.mjs";
+
+const ELEMENT = "element-6066-11e4-a52e-4f735466cecf";
+
+export class Desktop {
+  static async start(home, { keyring = true } = {}) {
+    const desktop = Object.assign(new Desktop(), { home, t: home.t });
+    const folder = (name) =>
+      mkdirSync(home.path("desktop", name), { recursive: true, mode: 0o700 }) &&
+      home.path("desktop", name);
+    const x = start(home.t, "Xvfb", [
+      "-displayfd",
+      "1",
+      "-screen",
+      "0",
+      "1280x900x24",
+      "-nolisten",
+      "tcp",
+    ]);
+    desktop.env = {
+      ...home.env,
+      DISPLAY: `:${await x.line()}`,
+      WAYLAND_DISPLAY: "",
+      HOME: folder("home"),
+      XDG_DATA_HOME: folder("data"),
+      XDG_CONFIG_HOME: folder("config"),
+      XDG_CACHE_HOME: folder("cache"),
+      XDG_RUNTIME_DIR: folder("run"),
+      NO_AT_BRIDGE: "1",
+    };
+    // A bus that starts no service by itself, so that there is a keyring only when a test runs one.
+    const policy =
+      '<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy>';
+    writeFileSync(
+      home.path("desktop", "bus.conf"),
+      `<busconfig><type>session</type><listen>unix:tmpdir=/tmp</listen>${policy}</busconfig>`,
+    );
+    const bus = desktop.spawn("dbus-daemon", [
+      "--config-file",
+      home.path("desktop", "bus.conf"),
+      "--nofork",
+      "--print-address",
+    ]);
+    desktop.env.DBUS_SESSION_BUS_ADDRESS = await bus.line();
+    if (keyring) await desktop.startKeyring();
+    return desktop;
+  }
+
+  spawn(program, args, more) {
+    return start(this.t, program, args, { env: { ...this.env, ...more } });
+  }
+
+  async output(program, ...args) {
+    const { status, stdout, stderr } = await run(program, args, { env: this.env });
+    assert.equal(status, 0, `${program}: ${stderr}`);
+    return stdout;
+  }
+
+  async startKeyring() {
+    this.keyring = this.spawn("gnome-keyring-daemon", [
+      "--foreground",
+      "--unlock",
+      "--components=secrets",
+    ]);
+    this.keyring.child.stdin.end("login password");
+    await this.output("gdbus", "wait", "--session", "--timeout", "60", "org.freedesktop.secrets");
+  }
+
+  async openApp(more) {
+    const port = await freePort();
+    const driver = this.spawn("WebKitWebDriver", [`--port=${port}`], {
+      TAURI_WEBVIEW_AUTOMATION: "true",
+      ...more,
+    });
+    const window = new Window(`http://127.0.0.1:${port}`, driver);
+    await until("WebKitWebDriver", () => fetch(`${window.url}/status`).catch(() => false));
+    const options = {
+      "webkitgtk:browserOptions": { binary: binary("sayso-app-automation"), args: [] },
+    };
+    const { sessionId } = await window.send("/session", { capabilities: { alwaysMatch: options } });
+    window.url += `/session/${sessionId}`;
+    atEnd(this.t, () => window.close());
+    return window;
+  }
+}
+
+class Window {
+  constructor(url, driver) {
+    Object.assign(this, { url, driver });
+  }
+
+  async send(path, body, method = body ? "POST" : "GET") {
+    const response = await fetch(this.url + path, { method, body: body && JSON.stringify(body) });
+    const { value } = await response.json();
+    if (!response.ok) throw new Error(`${path}: ${value.error}: ${value.message}`);
+    return value;
+  }
+
+  /** Runs a function in the page. */
+  evaluate(script, ...args) {
+    return this.send("/execute/sync", { script: `return (${script})(...arguments)`, args });
+  }
+
+  /** Calls a Rust command as the page would, and resolves to its answer or its refusal. */
+  invoke(command, args) {
+    return this.evaluate(
+      (name, given) => window.__TAURI__.core.invoke(name, given).catch((thrown) => thrown),
+      command,
+      args,
+    );
+  }
+
+  text(selector = "body") {
+    return this.evaluate((wanted) => document.querySelector(wanted)?.innerText ?? "", selector);
+  }
+
+  async shows(words, selector) {
+    try {
+      await until(`“${words}”`, async () => (await this.text(selector)).includes(words));
+    } catch (error) {
+      throw new Error(`${error.message}. The window shows:\n${await this.text()}`, {
+        cause: error,
+      });
+    }
+  }
+
+  /** The first visible, enabled element for a selector, with that text if one is given. */
+  async find(selector, label) {
+    const look = (wanted, words) =>
+      [...document.querySelectorAll(wanted)].find(
+        (it) => !it.disabled && it.offsetParent && (!words || it.innerText.includes(words)),
+      );
+    return (await until(`${selector} ${label ?? ""}`, () => this.evaluate(look, selector, label)))[
+      ELEMENT
+    ];
+  }
+
+  async click(label, selector = "main button") {
+    await this.send(`/element/${await this.find(selector, label)}/click`, {});
+  }
+
+  async type(name, text) {
+    const field = await this.find(`input[name=${name}]`);
+    await this.send(`/element/${field}/clear`, {});
+    await this.send(`/element/${field}/value`, { text });
+  }
+
+  async setUp() {
+    await this.type("name", "Me");
+    await this.type("passphrase", PASSPHRASE);
+    await this.type("again", PASSPHRASE);
+    await this.click("Create my key");
+  }
+
+  /** Reads the review to its end, and approves. */
+  async approve(passphrase) {
+    if (passphrase) await this.type("passphrase", passphrase);
+    await this.find(".review");
+    await this.evaluate(() => document.querySelector(".end").scrollIntoView());
+    await this.click("Approve", ".controls button");
+  }
+
+  /** Saves a picture of the window if `SAYSO_TEST_SCREENSHOTS` names a folder. */
+  async screenshot(name) {
+    const folder = process.env.SAYSO_TEST_SCREENSHOTS;
+    if (!folder) return;
+    mkdirSync(folder, { recursive: true });
+    await this.evaluate(() => new Promise((painted) => setTimeout(painted, 500)));
+    writeFileSync(join(folder, `${name}.png`), await this.send("/screenshot"), "base64");
+  }
+
+  async close() {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    await this.send("", undefined, "DELETE");
+    await this.driver.stop();
+  }
+}
