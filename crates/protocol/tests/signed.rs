@@ -94,3 +94,11 @@ fn a_grant_opens_only_under_its_vault_and_for_its_audience() {
     assert_eq!(code(&token, &own), Code::WrongTarget);
     assert_eq!(code(&mint(&other, request().expires_at), &audience), Code::InvalidGrant);
 }
+
+#[test]
+fn the_manual_lists_every_code() {
+    let manual = include_str!("../../../docs/errors.md");
+    let missing: Vec<_> =
+        Code::ALL.iter().filter(|code| !manual.contains(&format!("`{code}`"))).collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}
