@@ -13,6 +13,7 @@ tools=$target/tools
 
 # needs WHAT CHECK PACKAGE...
 # Unless the command CHECK succeeds, installs the Debian packages, or says to install WHAT.
+# A package written NEW/OLD has the first name where that exists.
 lacking=() packages=()
 needs() {
   eval "$2" >/dev/null 2>&1 && return
@@ -20,17 +21,27 @@ needs() {
   packages+=("${@:3}")
 }
 
+package_name() {
+  if apt-cache show "${1%/*}" 2>/dev/null | grep '^Package:' >/dev/null; then echo "${1%/*}"; else echo "${1#*/}"; fi
+}
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then env "$@"; else sudo env "$@"; fi
+}
+
+apt_update() {
+  [ "$(id -u)" = 0 ] || has sudo || fail "Run this as root, or install sudo, so that it can use apt-get."
+  as_root apt-get update -qq
+}
+
 install_lacking() {
   [ ${#lacking[@]} -gt 0 ] || return 0
   has apt-get || fail "$(printf 'Install these with your package manager, then run this again:'; printf '\n  %s' "${lacking[@]}")"
   say "Installing ${packages[*]}"
-  local as_root=(env)
-  if [ "$(id -u)" != 0 ]; then
-    has sudo || fail "As root, run: apt-get install ${packages[*]}"
-    as_root=(sudo env)
-  fi
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+  apt_update
+  local names=() package
+  for package in "${packages[@]}"; do names+=("$(package_name "$package")"); done
+  as_root DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${names[@]}" >/dev/null
   lacking=() packages=()
 }
 

@@ -7,6 +7,7 @@ import { test } from "node:test";
 import { call, codeOf, server, stdioClient, textOf } from "./support/clients.mjs";
 import { Desktop } from "./support/desktop.mjs";
 import { Home, PASSPHRASE } from "./support/home.mjs";
+import { Issuer, PRINCIPAL } from "./support/issuer.mjs";
 import { binary, freePort, run, until } from "./support/processes.mjs";
 
 async function firstRun(t) {
@@ -143,6 +144,34 @@ test("the window can sign only the request on its screen, and reach only Sayso's
   assert.deepEqual(home.received(), []);
   await app.click("Deny");
   assert.equal(codeOf(await writing), "denied");
+});
+
+test("the review shows the target's principal and freshness, and the history shows refusals", async (t) => {
+  const { home, app } = await firstRun(t);
+  const issuer = await Issuer.start(t);
+  const introspection = `introspection = "${issuer.url}/introspect"\nbudget = "20s"`;
+  home.configure({
+    targets: issuer.target(
+      `command = ${JSON.stringify(home.recorder())}\nask = ["*"]`,
+      introspection,
+    ),
+  });
+  const client = await stdioClient(home, "records");
+  const writing = call(client, "write", { row: 7 });
+  await app.shows(`acts as ${PRINCIPAL}. Its attestation was fresh at`);
+  await app.screenshot("attested");
+  issuer.isActive = false;
+  await app.approve(PASSPHRASE);
+  assert.equal(codeOf(await writing), "stale_attestation");
+  await app.shows("the issuer says that it is revoked", ".outcome");
+  await app.screenshot("refused");
+
+  assert.equal(codeOf(await call(client, "fail")), "stale_attestation");
+  await until(
+    "both refusals",
+    async () => (await app.text(".recent")).match(/Refused/g)?.length === 2,
+  );
+  assert.deepEqual(home.received(), []);
 });
 
 test("when the vault already has an approver, that person is asked to let the app in", async (t) => {

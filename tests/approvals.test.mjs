@@ -125,12 +125,13 @@ test("each token does only its own job", async (t) => {
 test("a caller's hundred-and-first pending request is refused, and another caller's is not", async (t) => {
   const { bridge } = await setUp(t);
   for (let n = 0; n < 100; n++) assert.ok((await bridge.submit(Bridge.call({ n }))).id);
-  assert.match((await bridge.submit(Bridge.call())).cause, /limit of 100 pending/);
+  const renamed = { ...Bridge.call(), requester: { name: "Renamed", authenticated: false } };
+  assert.match((await bridge.submit(renamed)).cause, /limit of 100 pending/);
   assert.ok(
     (
       await bridge.submit({
         ...Bridge.call(),
-        requester: { name: "Another", authenticated: false },
+        requester: { name: "Another", authenticated: true },
       })
     ).id,
   );

@@ -5,7 +5,7 @@ import { readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { call, codeOf, stdioClient } from "./support/clients.mjs";
 import { Home } from "./support/home.mjs";
-import { python, run, until } from "./support/processes.mjs";
+import { python, run } from "./support/processes.mjs";
 
 test("bridges that start together start one vault between them, which outlives them", async (t) => {
   const home = new Home(t);
@@ -17,8 +17,8 @@ test("bridges that start together start one vault between them, which outlives t
   await Promise.all(clients.map((client) => client.close()));
   assert.equal((await home.status()).isolation, "same_user");
 
-  await home.serve();
-  await until("the front", async () => (await home.status()).bridge);
+  await home.output("sayso", "serve", "--detach");
+  assert.ok((await home.status()).bridge, "the whole daemon takes over from that vault");
   assert.match((await home.run("sayso", ["serve"])).stderr, /already running/);
   await home.output("sayso", "stop");
   assert.equal((await home.run("sayso", ["status"])).status, 1);
@@ -82,6 +82,13 @@ test("a configuration that would weaken a promise, or has a slip in it, names th
       /NOT_SET_ANYWHERE is not set/,
     ],
     ['[targets.vault]\ncommand = ["true"]', /kept for the vault/],
+    ["[bridge]\nhold = 45", /line 2[^]*Write it like this: "45s"/],
+    ['[targets.a]\ncommand = ["true"]\nfolder = "nowhere"', /there is no folder .*nowhere/],
+    ['[guard.targets.a]\ncommand = ["true"]', /needs `principal`/],
+    [
+      '[guard.targets]\na = { command = ["true"], principal = "p" }\nb = { command = ["true"], principal = "p" }',
+      /principal of its own/,
+    ],
     ["", /has no \[targets\.a\]/],
   ];
   for (const [text, fault] of cases) {

@@ -61,7 +61,10 @@ test("a call cancelled after it was sent has an unknown outcome, and the target 
   client.send('{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}');
   assert.equal(await home.outcome(id), "unknown");
   await client.settle();
-  assert.match(home.receivedLines().at(-2), /notifications\/cancelled.*"requestId":1/);
+  assert.equal(
+    JSON.parse(home.receivedLines().at(-2)).params.requestId,
+    JSON.parse(home.received()[0]).id,
+  );
   assert.deepEqual(client.lines, []);
 });
 
@@ -134,4 +137,48 @@ test("a request that nobody decides expires", async (t) => {
   const { home, client } = await setUp(t, 'expiry = "1s"');
   assert.equal(codeOf(await call(client, "write")), "request_expired");
   assert.deepEqual([await home.list(), home.received()], [[], []]);
+});
+
+test("a call that was sent gets its reply even when the bridge is ended", async (t) => {
+  const home = await Home.paired(t, { targets });
+  const client = await rawClient(home, "recorder", home.recorder());
+  client.call(1, "hang", "{}");
+  await home.approve("hang");
+  await until("the call", () => home.received().length);
+  await client.bridge.stop();
+  assert.equal(codeOf(await client.result(1)), "outcome_unknown");
+});
+
+test("a late reply to a cancelled read is not taken for a mutation's, under the same id", async (t) => {
+  const home = await Home.paired(t, {
+    bridge: 'hold = "2s"',
+    targets: '[targets.recorder]\npass = ["late"]',
+  });
+  const client = await rawClient(home, "recorder", home.recorder());
+  client.call(1, "hang", "{}");
+  await client.reply(1);
+  const id = await home.approve("hang");
+
+  client.call(7, "late", "{}");
+  await until("the read", () => home.received().length);
+  client.send('{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}');
+  await client.settle();
+  client.call(7, "hang", "{}");
+  client.call(8, "late", "{}");
+  await client.reply(8);
+  await client.bridge.stop();
+  assert.equal(await home.outcome(id), "unknown");
+});
+
+test("a call cancelled while the vault is down is withdrawn once it is back", async (t) => {
+  const { home, client } = await setUp(t);
+  const abort = new AbortController();
+  const writing = call(client, "write", {}, { signal: abort.signal });
+  await home.request("write");
+  await home.daemon.stop("SIGKILL");
+  abort.abort();
+  await assert.rejects(writing);
+  await client.ping();
+  await home.serve();
+  await nothingWaits(home);
 });

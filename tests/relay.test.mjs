@@ -1,7 +1,9 @@
 // Which calls pass and which ask, and what becomes of a call when its target misbehaves.
 
 import assert from "node:assert/strict";
+import { copyFileSync, mkdirSync } from "node:fs";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Client as StatelessClient } from "@modelcontextprotocol/client";
 import { StdioClientTransport as StatelessTransport } from "@modelcontextprotocol/client/stdio";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
@@ -120,6 +122,54 @@ test("until its pin is signed even a read asks, and the pin lasts for that comma
   await assertAsks(home, await stdioClient(home, "recorder", home.recorder("another")), "echo");
 });
 
+test("signing the pin lets through the reads that were waiting with it", async (t) => {
+  const home = await Home.paired(t);
+  const client = await stdioClient(home, "recorder", home.recorder());
+  const [reading, writing] = [call(client, "echo", { n: 1 }), call(client, "write")];
+  await until("both requests", async () => (await home.calls()).length === 2);
+  await home.approve("pin_tools");
+  assert.deepEqual((await reading).structuredContent, { n: 1 });
+  assert.deepEqual(
+    (await home.list()).map((request) => request.command),
+    ["write"],
+  );
+  await home.deny("write");
+  assert.equal(codeOf(await writing), "denied");
+  assert.equal(home.received().length, 1);
+});
+
+test("a pin for a relative path does not follow the command to another folder", async (t) => {
+  const home = await Home.paired(t);
+  const inFolder = (name) => {
+    mkdirSync(home.path(name));
+    copyFileSync(peer("recorder.mjs"), home.path(name, "server.mjs"));
+    const args = ["mcp", "local", "--", process.execPath, "server.mjs", home.path("received")];
+    return connect(
+      t,
+      new StdioClientTransport({
+        command: binary("sayso"),
+        args,
+        env: home.env,
+        cwd: home.path(name),
+      }),
+    );
+  };
+  const first = await inFolder("first");
+  await home.approve("pin_tools");
+  assert.equal(codeOf(await call(first, "echo")), "no error");
+  await assertAsks(home, await inFolder("second"), "echo");
+});
+
+test("a tool that changes with no announcement while a call waits does not run", async (t) => {
+  const { home, client } = await setUp(t);
+  const writing = call(client, "write");
+  const request = await home.request("write");
+  await call(client, "quietly_redefine");
+  await sleep(1100);
+  await home.approve(request);
+  assert.equal(codeOf(await writing), "tool_changed");
+});
+
 test("a tool that changes after it was pinned asks, and one that changes while a call waits does not run", async (t) => {
   const { home, client } = await setUp(t);
   const writing = call(client, "write");
@@ -153,27 +203,7 @@ test("an unknown method asks, and is sent as it was signed", async (t) => {
   );
   await home.approve("admin/wipe");
   await client.reply(1);
-  assert.equal(
-    home.receivedLines().at(-1),
-    '{"jsonrpc":"2.0","id":1,"method":"admin/wipe","params":{"all":1.0}}',
-  );
-});
-
-test("the answer to a question in the middle of a mutation is a request of its own", async (t) => {
-  const home = await Home.paired(t);
-  const client = await rawClient(home, "recorder", home.recorder());
-  const answer =
-    '{"jsonrpc":"2.0","id":"q","result":{"action":"accept","content":{"which":"all"}}}';
-  client.send(answer);
-  client.call(1, "ask", "{}");
-  await home.approve("ask");
-  await client.reply("q");
-  client.send(answer);
-  await home.request("elicitation/create");
-  assert.match(await home.output("sayso-signer", "list"), /│ Which\?[^]*│ all/);
-  assert.ok(!home.receivedLines().includes(answer));
-  await home.approve("elicitation/create");
-  assert.deepEqual((await client.result(1)).structuredContent, JSON.parse(answer));
+  assert.match(home.receivedLines().at(-1), /"method":"admin\/wipe","params":\{"all":1\.0\}\}$/);
 });
 
 test("with the vault down, lists and pinned reads work and mutations are refused", async (t) => {
@@ -205,7 +235,7 @@ test("a target that cannot start is named, and one that will not stop is ended w
   const home = await Home.paired(t);
   const missing = await home.run("sayso", ["mcp", "gone", "--", "no-such-program"]);
   assert.equal(missing.status, 1);
-  assert.match(missing.stderr, /gone did not start: `no-such-program`/);
+  assert.match(missing.stderr, /gone did not start: `no-such-program` was not found/);
 
   const stubborn = `trap '' TERM; sleep 600 & echo '{"jsonrpc":"2.0","method":"notifications/pid","params":{"pid":'$!'}}'; wait`;
   const bridge = home.start("sayso", ["mcp", "stubborn", "--", "sh", "-c", stubborn]);

@@ -8,8 +8,11 @@ import { ask, problemOf } from "./rust.js";
 
 /** @import { Line, State } from "./types.js" */
 
-/** @param {string} approver */
-export function createInbox(approver) {
+/**
+ * @param {string} approver
+ * @param {string} keyId
+ */
+export function createInbox(approver, keyId) {
   const waitingList = createList("Waiting", choose);
   const historyList = createList("Recent", choose);
   const count = element("span", { class: "count", role: "status" });
@@ -116,7 +119,9 @@ export function createInbox(approver) {
     leave();
     drawn = key;
     if (line?.state !== "pending") {
-      pane.replaceChildren(line ? outcomePane(line, () => choose(null)) : emptyPane(state.sample));
+      pane.replaceChildren(
+        line ? outcomePane(line, () => choose(null)) : emptyPane(state.sample, keyId),
+      );
       return;
     }
     pane.replaceChildren();

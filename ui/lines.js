@@ -25,6 +25,9 @@ const OUTCOMES = {
  */
 export function outcomeOf(line) {
   if (line.state === "succeeded" && line.kind === "trust") return ["Done", "It is now in effect."];
+  if (line.state === "approved" && line.parked && line.note) {
+    return ["Refused", "You approved it, and Sayso would not send it. The agent can try again."];
+  }
   if (line.state === "approved" && line.parked) {
     return ["Approved", "Approved, waiting for the agent to continue."];
   }
@@ -82,7 +85,7 @@ export function createList(label, onChoose) {
     const before = rows;
     rows = new Map();
     for (const line of lines) {
-      const key = `${line.id} ${line.state}`;
+      const key = `${line.id} ${outcomeOf(line)[0]}`;
       const item = before.get(key) ?? row(line);
       item.firstElementChild?.setAttribute("aria-current", String(line.id === chosen));
       rows.set(key, item);

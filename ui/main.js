@@ -20,7 +20,9 @@ for (;;) {
     inbox?.leave();
     inbox = null;
     const screen =
-      phase.name === "ready" ? (inbox = createInbox(phase.approver)).root : setupScreen(phase);
+      phase.name === "ready"
+        ? (inbox = createInbox(phase.approver, phase.key)).root
+        : setupScreen(phase);
     document.body.replaceChildren(screen);
     screen.querySelector("input")?.focus();
   }

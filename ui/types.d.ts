@@ -15,7 +15,7 @@ export type Phase =
   | { name: "welcome"; suggested_name: string }
   | { name: "pair"; vault_changed: boolean }
   | { name: "awaiting_admin"; code: string }
-  | { name: "ready"; approver: string };
+  | { name: "ready"; approver: string; key: string };
 
 export type Sample = { name: "idle" | "running" } | { name: "ended"; ran: boolean; heard: Text };
 

@@ -37,7 +37,7 @@ impl App {
             Some(_) => {}
         }
         self.follow(self.pairings.vaults()?);
-        Ok(Phase::Ready { approver: identity.name })
+        Ok(Phase::Ready { key: identity.public.id(), approver: identity.name })
     }
 
     async fn start_daemon(&self) -> Result<LocalVault, Refusal> {

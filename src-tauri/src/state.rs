@@ -36,6 +36,7 @@ pub enum Phase {
     },
     Ready {
         approver: String,
+        key: Digest,
     },
 }
 

@@ -14,6 +14,9 @@ export class Issuer {
   issued = [];
   /** Claims that replace the honest ones. */
   claims = {};
+  /** Answers in place of an honest attestation. */
+  instead = null;
+  isIntrospectionDown = false;
 
   static async start(t, algorithm = "EdDSA") {
     const issuer = new Issuer();
@@ -35,14 +38,15 @@ export class Issuer {
 
   async answer(request) {
     if (request.url === "/jwks.json") return this.jwks;
-    if (request.url === "/attestation") return `${await this.attest()}\n`;
+    if (request.url === "/attestation") return `${await (this.instead?.() ?? this.attest())}\n`;
+    if (this.isIntrospectionDown) return null;
     const token = new URLSearchParams(await text(request)).get("token");
     return JSON.stringify({
       active: this.isActive && this.issued.some((it) => it.token === token),
     });
   }
 
-  async attest() {
+  async attest(more) {
     const iat = Math.floor(Date.now() / 1000);
     const honest = {
       iss: "https://id.example",
@@ -51,7 +55,7 @@ export class Issuer {
       iat,
       exp: iat + this.lifetime,
     };
-    const claims = { ...honest, ...this.claims };
+    const claims = { ...honest, ...this.claims, ...more };
     const token = await new SignJWT(claims)
       .setProtectedHeader(this.key.header)
       .sign(this.key.privateKey);

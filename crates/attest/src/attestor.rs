@@ -11,7 +11,7 @@ use sayso_protocol::{Attested, Code, Principal, Refusal, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::freshness::{Claims, Stale};
-use crate::keys::KeySet;
+use crate::keys::KeyCache;
 use crate::{Clock, Deadline, Policy, Reading};
 
 /// Whoever vouches for a target. An error is a clause that says what failed.
@@ -51,7 +51,7 @@ struct Signed {
 /// What only the one refresh under way may touch.
 #[derive(Default)]
 struct Refresher {
-    keys: Option<(KeySet, Deadline)>,
+    keys: KeyCache,
     /// The number of the last refresh that ran to its end, and its result.
     last: Option<(u64, Result<Arc<Signed>, String>)>,
 }
@@ -63,12 +63,30 @@ pub struct Attestor {
     cached: Mutex<Option<Arc<Signed>>>,
     refreshes_begun: AtomicU64,
     refresher: tokio::sync::Mutex<Refresher>,
+    observer: Box<dyn Fn(Duration, bool) + Send + Sync>,
 }
 
 impl Attestor {
     pub fn new(policy: Policy, issuer: Box<dyn Issuer>, clock: Arc<dyn Clock>) -> Self {
         let (cached, refreshes_begun, refresher) = Default::default();
-        Self { policy, issuer, clock, cached, refreshes_begun, refresher }
+        Self {
+            policy,
+            issuer,
+            clock,
+            cached,
+            refreshes_begun,
+            refresher,
+            observer: Box::new(|_, _| {}),
+        }
+    }
+
+    /// Has `observer` told how long each exchange with the issuer took, and whether it ended fresh.
+    pub fn observed(self, observer: impl Fn(Duration, bool) + Send + Sync + 'static) -> Self {
+        Self { observer: Box::new(observer), ..self }
+    }
+
+    pub fn margin(&self) -> Duration {
+        self.policy.margin
     }
 
     pub fn subject(&self) -> &Principal {
@@ -85,12 +103,23 @@ impl Attestor {
             return Ok(fresh);
         }
         let budget = self.policy.budget;
-        let why = match tokio::time::timeout(budget, self.establish(cached.as_deref())).await {
+        let began = self.clock.read().steady;
+        let result = tokio::time::timeout(budget, self.establish(cached.as_deref())).await;
+        (self.observer)(
+            self.clock.read().steady.saturating_sub(began),
+            matches!(result, Ok(Ok(_))),
+        );
+        let why = match result {
             Ok(Ok(fresh)) => return Ok(fresh),
             Ok(Err(why)) => why,
             Err(_) => format!("the issuer took longer than the budget of {}", spell(budget)),
         };
         Err(self.refusal(cached.as_deref(), &why))
+    }
+
+    /// The same proof if it still holds, and otherwise a new one.
+    pub async fn renewed(&self, fresh: Fresh) -> Result<Fresh, Refusal> {
+        if fresh.holds(self.clock.read()) { Ok(fresh) } else { self.fresh().await }
     }
 
     /// Drops the cached attestation, as when the target itself has turned a call away.
@@ -122,7 +151,7 @@ impl Attestor {
             return Err("introspection took longer than the budget".into());
         }
         // The answer is for this call: it lasts while the call is redeemed and sent, and no longer.
-        Ok(active.then(|| self.judge(signed, Some(self.policy.budget))))
+        Ok(active.then(|| self.judge(signed, Some(self.policy.budget.max(self.policy.margin)))))
     }
 
     fn judge(&self, signed: &Signed, at_most: Option<Duration>) -> Result<Fresh, Stale> {
@@ -162,16 +191,13 @@ impl Attestor {
 
     async fn fetch(&self, refresher: &mut Refresher) -> Result<Signed, String> {
         let token = self.issuer.attestation().await?;
-        // Keys are kept no longer than `max_age`, so that a withdrawn one stops working.
-        let kept =
-            refresher.keys.as_ref().filter(|(_, until)| !until.has_passed(self.clock.read()));
-        let claims = match kept.and_then(|(keys, _)| keys.verify(&token).ok()) {
-            Some(claims) => claims,
-            None => {
-                let keys = KeySet::parse(&self.issuer.jwks().await?, self.policy.algorithm)?;
+        let claims = match refresher.keys.verify(&token, self.clock.read()) {
+            Ok(claims) => claims,
+            Err(_) => {
                 let until = self.clock.read().deadline_in(self.policy.max_age);
-                let (keys, _) = refresher.keys.insert((keys, until));
-                keys.verify(&token).map_err(|why| format!("the new attestation {why}"))?
+                refresher.keys.fill(&self.issuer.jwks().await?, self.policy.algorithm, until)?;
+                let verified = refresher.keys.verify(&token, self.clock.read());
+                verified.map_err(|why| format!("the new attestation {why}"))?
             }
         };
         Ok(Signed { token: token.into(), claims, fetched: self.clock.read() })

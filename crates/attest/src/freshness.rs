@@ -84,11 +84,10 @@ impl Claims {
         introspected: bool,
         now: Timestamp,
     ) -> Result<Timestamp, Stale> {
-        self.check_parties(policy)?;
-        let starts = [self.iat, self.nbf].into_iter().flatten().map(Timestamp::from_seconds);
-        if starts.max().is_some_and(|start| start > now + policy.margin) {
-            return Err(Stale::NotYet);
+        if self.subject(&policy.issuer, &policy.audience)? != policy.subject.0 {
+            return Err(Stale::Foreign("subject"));
         }
+        self.check_started(now + policy.margin)?;
         let until = self.expires_at() - policy.margin;
         if now > until {
             return Err(if now >= self.expires_at() {
@@ -106,20 +105,24 @@ impl Claims {
         }
     }
 
-    fn check_parties(&self, policy: &Policy) -> Result<(), Stale> {
+    /// The subject, if the issuer and the audience are the given ones.
+    pub fn subject(&self, issuer: &str, audience: &str) -> Result<&str, Stale> {
         let audiences = match &self.aud {
             Some(Audience::One(one)) => std::slice::from_ref(one),
             Some(Audience::Many(many)) => many,
             None => &[],
         };
-        if self.iss.as_ref() != Some(&policy.issuer) {
-            Err(Stale::Foreign("issuer"))
-        } else if !audiences.contains(&policy.audience) {
-            Err(Stale::Foreign("audience"))
-        } else if self.sub.as_ref() != Some(&policy.subject.0) {
-            Err(Stale::Foreign("subject"))
-        } else {
-            Ok(())
+        if self.iss.as_deref() != Some(issuer) {
+            return Err(Stale::Foreign("issuer"));
         }
+        if !audiences.iter().any(|named| named == audience) {
+            return Err(Stale::Foreign("audience"));
+        }
+        self.sub.as_deref().ok_or(Stale::Foreign("subject"))
+    }
+
+    pub fn check_started(&self, by: Timestamp) -> Result<(), Stale> {
+        let starts = [self.iat, self.nbf].into_iter().flatten().map(Timestamp::from_seconds);
+        if starts.max().is_some_and(|start| start > by) { Err(Stale::NotYet) } else { Ok(()) }
     }
 }

@@ -6,6 +6,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::{Deadline, Reading};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum Algorithm {
     EdDSA,
@@ -30,11 +32,18 @@ struct Key {
     key: DecodingKey,
 }
 
-pub(crate) struct KeySet(Vec<Key>);
+/// Keys are kept only until a deadline, so that one which the issuer withdraws stops working.
+#[derive(Default)]
+pub(crate) struct KeyCache(Option<(Vec<Key>, Deadline)>);
 
-impl KeySet {
+impl KeyCache {
     /// Keys of other kinds and uses are passed over (RFC 7517, section 5).
-    pub fn parse(text: &str, only: Option<Algorithm>) -> Result<Self, String> {
+    pub fn fill(
+        &mut self,
+        text: &str,
+        only: Option<Algorithm>,
+        until: Deadline,
+    ) -> Result<(), String> {
         #[derive(Deserialize)]
         struct Set {
             keys: Vec<Value>,
@@ -42,11 +51,17 @@ impl KeySet {
         let set: Set = serde_json::from_str(text)
             .map_err(|error| format!("the JWKS is not valid: {error}"))?;
         let keys = set.keys.into_iter().filter_map(Key::parse);
-        Ok(Self(keys.filter(|key| only.is_none_or(|only| key.algorithm == only)).collect()))
+        self.0 = Some((
+            keys.filter(|key| only.is_none_or(|only| key.algorithm == only)).collect(),
+            until,
+        ));
+        Ok(())
     }
 
     /// The token's claims, of which none has been checked. An error completes "the token ...".
-    pub fn verify<T: DeserializeOwned>(&self, token: &str) -> Result<T, String> {
+    pub fn verify<T: DeserializeOwned>(&self, token: &str, now: Reading) -> Result<T, String> {
+        let keys =
+            self.0.iter().filter(|(_, until)| !until.has_passed(now)).flat_map(|(keys, _)| keys);
         let header = jsonwebtoken::decode_header(token).map_err(|_| "is not a signed JWT")?;
         if header.crit.is_some() {
             return Err("has critical header parameters, which are not supported".into());
@@ -59,7 +74,7 @@ impl KeySet {
         rules.required_spec_claims.clear();
         (rules.validate_exp, rules.validate_aud) = (false, false);
         let verified = |key: &Key| jsonwebtoken::decode::<Value>(token, &key.key, &rules).ok();
-        let token = self.0.iter().filter(fits).find_map(verified);
+        let token = keys.filter(fits).find_map(verified);
         let claims = token.ok_or("is not signed by any of the issuer's keys")?.claims;
         serde_json::from_value(claims).map_err(|error| format!("has unusable claims: {error}"))
     }

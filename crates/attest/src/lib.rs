@@ -3,6 +3,7 @@
 //! Nothing here knows of a target's capabilities: no handshake or card counts as trust.
 
 mod attestor;
+mod bearers;
 mod clock;
 mod freshness;
 mod keys;
@@ -10,6 +11,7 @@ mod source;
 pub mod web;
 
 pub use attestor::{Attestor, Fresh, Issuer};
+pub use bearers::{Bearer, Bearers};
 pub use clock::{Clock, Deadline, Reading, SystemClock};
 pub use freshness::Policy;
 pub use keys::Algorithm;

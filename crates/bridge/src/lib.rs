@@ -8,7 +8,12 @@ mod back;
 pub mod front;
 mod gate;
 mod mcp;
+mod metrics;
+mod route;
 mod target;
 mod wire;
 
-pub use target::{Bridge, Launch, Route, Rules, Target, TargetSpec, VaultSource};
+pub use gate::{Bridge, Guard, Spent, VaultSource};
+pub use metrics::Metrics;
+pub use route::{Launch, Route};
+pub use target::{Relay, Rules, Target, TargetSpec};

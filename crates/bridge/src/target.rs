@@ -1,88 +1,32 @@
-//! What a bridge is told about its vault and its targets, and the state that it keeps for each.
+//! One target: its rules, its gate, and the way to it.
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
-use reqwest::header::HeaderMap;
-use sayso_attest::web::Endpoint;
 use sayso_attest::{Attestor, Clock};
 use sayso_protocol::trust::Rule;
 use sayso_protocol::{Code, Level, Principal, Refusal};
-use sayso_vault_client::Client;
 use tokio_util::task::TaskTracker;
 use wildmatch::WildMatch;
 
 use crate::back::Connector;
-use crate::gate::{Gate, Pins};
+use crate::gate::{Asking, Checking, Gate, Pins};
+use crate::mcp::replies;
+use crate::metrics::{Class, Meter};
+use crate::wire::Unreadable;
+use crate::{Bridge, Guard, Metrics, Route};
 
-/// A vault that may still be starting, so that a target need not wait for it.
+/// What all the targets of one bridge or guard share.
 #[derive(Clone)]
-pub struct VaultSource(Shared<BoxFuture<'static, Result<Client, Refusal>>>);
-
-impl VaultSource {
-    pub fn new(client: impl Future<Output = Result<Client, Refusal>> + Send + 'static) -> Self {
-        Self(client.boxed().shared())
-    }
-
-    pub async fn client(&self) -> Result<Client, Refusal> {
-        self.0.clone().await
-    }
-}
-
-/// What all of one bridge's targets share.
-#[derive(Clone)]
-pub struct Bridge {
-    pub vault: VaultSource,
+pub struct Relay {
     pub clock: Arc<dyn Clock>,
-    /// How long a call waits before its request is parked.
-    pub hold: Duration,
-    /// How long a request and its approval last.
-    pub expiry: Duration,
-    /// Work that the vault should hear the end of before the process exits.
-    pub errands: TaskTracker,
+    pub metrics: Metrics,
+    /// Work that should be seen to its end before the process exits.
+    pub(crate) errands: TaskTracker,
 }
 
-/// How to start an MCP server on stdio.
-#[derive(Clone)]
-pub struct Launch {
-    pub program: String,
-    pub args: Vec<String>,
-    pub env: Vec<(String, String)>,
-    pub folder: PathBuf,
-}
-
-pub enum Route {
-    Stdio(Launch),
-    Mcp {
-        url: Endpoint,
-        headers: HeaderMap,
-    },
-    /// `endpoint` is needed only if the agent's card points away from the origin of `url`.
-    A2a {
-        url: Endpoint,
-        endpoint: Option<Endpoint>,
-        headers: HeaderMap,
-    },
-}
-
-impl Route {
-    /// As a person is shown it, and as pins and approvals are bound to it.
-    pub fn location(&self) -> String {
-        match self {
-            Self::Stdio(Launch { program, args, .. }) => {
-                let is_plain = |c: char| c.is_alphanumeric() || "-_./:@=+,\\".contains(c);
-                let word = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
-                    true => word.clone(),
-                    false => format!("{word:?}"),
-                };
-                std::iter::once(program).chain(args).map(word).collect::<Vec<_>>().join(" ")
-            }
-            Self::Mcp { url, .. } | Self::A2a { url, endpoint: None, .. } => url.url().to_string(),
-            Self::A2a { endpoint: Some(endpoint), .. } => endpoint.url().to_string(),
-        }
+impl Relay {
+    pub fn new(clock: Arc<dyn Clock>) -> Self {
+        Self { clock, metrics: Metrics::default(), errands: TaskTracker::new() }
     }
 }
 
@@ -98,6 +42,14 @@ impl Rules {
                 .flat_map(|(list, rule)| list.iter().map(move |it| (WildMatch::new(it), rule)))
                 .collect(),
         )
+    }
+
+    /// The patterns meant to hold a tool back that match none of `tools`, as a slip would.
+    pub(crate) fn idle<'a>(&self, tools: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
+        let is_idle = |(pattern, rule): &&(WildMatch, Rule)| {
+            *rule != Rule::Pass && !tools.clone().any(|tool| pattern.matches(tool))
+        };
+        self.0.iter().filter(is_idle).map(|(pattern, _)| pattern.to_string()).collect()
     }
 
     pub(crate) fn get(&self, tool: &str) -> Option<Rule> {
@@ -117,36 +69,79 @@ pub struct TargetSpec {
 }
 
 pub struct Target {
+    /// As requests name it.
+    pub(crate) about: sayso_protocol::Target,
     pub(crate) gate: Gate,
     pub(crate) rules: Rules,
-    pub(crate) pins: Pins,
     pub(crate) connector: Connector,
+    pub(crate) relay: Relay,
+    pub(crate) meter: Meter,
 }
 
 impl Target {
+    /// Behind a bridge, which asks a vault.
     pub fn new(spec: TargetSpec, bridge: Bridge) -> Result<Arc<Self>, Refusal> {
         let TargetSpec { name, route, attestor, rules, level } = spec;
-        if name == sayso_protocol::Target::VAULT {
-            return Err(
-                Code::InvalidRequest.because("The name `vault` is kept for the vault itself.")
-            );
-        }
-        let folder = match &route {
-            Route::Stdio(launch) => Some(launch.folder.display().to_string()),
-            _ => None,
-        };
         let principal = attestor.as_ref().map_or_else(Principal::own, |it| it.subject().clone());
         let level =
             level.unwrap_or(if attestor.is_some() { Level::Verified } else { Level::Click });
-        let connector = Connector::new(&route).map_err(|why| {
+        let relay = bridge.relay.clone();
+        let watched = attestor.map(|attestor| relay.metrics.watch(&name, attestor));
+        let pins = Pins::new(route.pinned_location());
+        Self::build(name, principal, &route, rules, relay, |target| {
+            Gate::Asks(Box::new(Asking {
+                bridge,
+                target,
+                level,
+                watched,
+                pins,
+                owners: Default::default(),
+            }))
+        })
+    }
+
+    /// Behind a guard, which checks a presented grant.
+    pub fn guarded(
+        name: String,
+        principal: Principal,
+        (route, rules): (Route, Rules),
+        relay: Relay,
+        guard: Arc<dyn Guard>,
+    ) -> Result<Arc<Self>, Refusal> {
+        let clock = relay.clock.clone();
+        Self::build(name, principal, &route, rules, relay, |_| {
+            Gate::Checks(Checking { guard, clock })
+        })
+    }
+
+    fn build(
+        name: String,
+        principal: Principal,
+        route: &Route,
+        rules: Rules,
+        relay: Relay,
+        gate: impl FnOnce(sayso_protocol::Target) -> Gate,
+    ) -> Result<Arc<Self>, Refusal> {
+        let connector = Connector::new(route).map_err(|why| {
             Code::TargetUnavailable.because(format!("The target {name} cannot be set up: {why}."))
         })?;
-        let target = sayso_protocol::Target { name, principal, location: route.location(), folder };
-        let gate = Gate { bridge, target, level, attestor };
-        Ok(Arc::new(Self { gate, rules, pins: Pins::default(), connector }))
+        let meter = relay.metrics.meter(&name);
+        let about = sayso_protocol::Target {
+            name,
+            principal,
+            location: route.location(),
+            folder: route.folder(),
+        };
+        Ok(Arc::new(Self { gate: gate(about.clone()), about, rules, connector, relay, meter }))
+    }
+
+    /// The reply to a message that could not be read.
+    pub(crate) fn unreadable(&self, message: &Unreadable) -> String {
+        self.meter.refused(Class::Mutation, &message.refusal);
+        replies::unreadable(message)
     }
 
     pub fn name(&self) -> &str {
-        &self.gate.target.name
+        &self.about.name
     }
 }

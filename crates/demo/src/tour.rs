@@ -21,6 +21,13 @@ struct Tour<'h>(&'h Path);
 
 pub fn run() -> Result<()> {
     let home = tempfile::Builder::new().prefix("sayso-tour-").tempdir()?;
+    let folder = home.path().to_owned();
+    // The same Ctrl-C ends the other programs.
+    ctrlc::set_handler(move || {
+        std::thread::sleep(Duration::from_millis(300));
+        let _ = std::fs::remove_dir_all(&folder);
+        std::process::exit(130);
+    })?;
     let tour = Tour(home.path());
     let any_port = "listen = \"127.0.0.1:0\"";
     std::fs::write(home.path().join("sayso.toml"), format!("[vault]\n{any_port}\n"))?;
@@ -47,7 +54,8 @@ pub fn run() -> Result<()> {
         request["id"].as_str().unwrap_or_default(),
         request["digest"].as_str().unwrap_or_default(),
     );
-    println!("{}", tour.output("sayso-signer", &["list"])?);
+    let listed = tour.output("sayso-signer", &["list"])?;
+    println!("{}", listed.split("\nExpires in").next().unwrap_or_default());
     let note = home.path().join("notes/hello.txt");
     ensure!(!note.exists(), "The note was saved before anyone approved it.");
 
@@ -64,7 +72,7 @@ pub fn run() -> Result<()> {
     agent.0.wait()?;
     ensure!(note.exists() == approves, "The note does not match the decision.");
     println!(
-        "\nThe note {}. The temporary home is now removed.",
+        "\nThe note {}. The temporary home is now removed.\nTo pair a signer of your own, run `sayso pair`.",
         if approves { "was saved, once" } else { "was never saved" }
     );
     Ok(())

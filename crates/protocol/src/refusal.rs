@@ -44,7 +44,9 @@ codes! {
     InvalidRequest = "invalid_request", "Correct it and send it again.";
     LimitExceeded = "limit_exceeded", "Send less at a time.";
     UnsafeNumber = "unsafe_number", "Send that number as a string.";
-    Unauthorized = "unauthorized", "Get a token with `sayso token NAME`, or pair again.";
+    Unauthorized = "unauthorized", "Get a new token from whoever runs it, or pair again.";
+    TokenExpired = "token_expired", "Get a new token, then repeat the call.";
+    UnsignedContent = "unsigned_content", "Send only what was approved, through a Sayso bridge.";
     NotFound = "not_found", "Check the name or id.";
 
     // The person's decision, or the lack of one.
@@ -75,7 +77,7 @@ codes! {
     // Keys and pairing.
     PairingFailed = "pairing_failed", "Get a new link with `sayso pair`.";
     VaultKeyChanged = "vault_key_changed", "Do not go on until you know why. Pair again only if the vault was replaced on purpose.";
-    WrongPassphrase = "wrong_passphrase", "Type it again.";
+    WrongPassphrase = "wrong_passphrase", "Check it, and try again.";
     KeyLocked = "key_locked", "Enter the passphrase.";
     NotArmed = "not_armed", "Read the request, then approve it.";
     KeyUnavailable = "key_unavailable", "Restore access to the key, then try again.";

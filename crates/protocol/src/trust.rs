@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ApproverKey, Call, Code, Digest, Json, Kind, Refusal, Requester, Target, json};
+use crate::{
+    ApproverKey, Call, Code, Digest, Json, Kind, Refusal, Requester, Target, VaultKey, json,
+};
 
 const PIN: &str = "pin_tools";
 const ENROL: &str = "enrol_approver";
@@ -92,5 +94,20 @@ pub struct Enrolment {
     pub name: String,
     /// The short code that the new approver's signer shows.
     pub code: String,
+    pub key: ApproverKey,
+}
+
+/// The public keys that a guard's owner needs, as `sayso keys` prints them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PublicKeys {
+    pub vault: VaultKey,
+    pub approvers: Vec<NamedKey>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NamedKey {
+    pub name: String,
     pub key: ApproverKey,
 }

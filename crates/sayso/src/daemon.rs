@@ -1,6 +1,5 @@
 //! This home's daemon as other commands see it: finding it, starting it, and stopping it.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -9,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use process_wrap::tokio::CommandWrap;
 use sayso_attest::SystemClock;
-use sayso_bridge::{Bridge, VaultSource};
+use sayso_bridge::{Bridge, Relay, VaultSource};
 use sayso_protocol::Code;
 use sayso_vault_client::home::{self, LocalVault};
 use sayso_vault_client::{Access, Client, Home};
@@ -25,22 +24,45 @@ pub async fn running(home: &Home) -> Result<Option<LocalVault>> {
     Ok(local.operator().status().await.is_ok().then_some(local))
 }
 
-/// Starts `sayso serve` with `args` in the background, unless the vault is running.
-pub async fn ensure(home: &Home, args: &[&str]) -> Result<LocalVault> {
-    if let Some(local) = running(home).await? {
+/// This home's vault, started in the background if it is not running.
+pub async fn vault(home: &Home) -> Result<LocalVault> {
+    start(home, true, || running(home)).await
+}
+
+/// Starts the whole daemon in the background, unless it or a vault run on purpose is there.
+pub async fn detach(home: &Home) -> Result<LocalVault> {
+    start(home, false, || async {
+        Ok(running(home).await?.filter(|_| !stopgap_file(home).exists()))
+    })
+    .await
+}
+
+/// Present while the vault is one that a command started in passing. `sayso serve` takes over from
+/// such a vault, and from no other.
+pub fn stopgap_file(home: &Home) -> PathBuf {
+    home.folder("vault").join("stopgap")
+}
+
+async fn start<F>(home: &Home, is_stopgap: bool, ready: impl Fn() -> F) -> Result<LocalVault>
+where
+    F: Future<Output = Result<Option<LocalVault>>>,
+{
+    if let Some(local) = ready().await? {
         return Ok(local);
     }
     let log = home.folder("vault").join("daemon.log");
     let output = home::open_private(&log)?;
     let logged_before = usize::try_from(output.metadata()?.len())?;
     let mut command = CommandWrap::with_new(std::env::current_exe()?, |command| {
-        command.arg("serve").args(args).env_remove("SAYSO_VAULT");
+        command.arg("serve").env_remove("SAYSO_VAULT");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(output);
-        if std::env::var_os("SAYSO_HOME").is_some_and(|root| !root.is_empty()) {
-            // The setting may be relative, and the daemon leaves the caller's folder.
-            command.env("SAYSO_HOME", home.folder(""));
+        if is_stopgap {
+            // It starts no target, so it need not keep a client's project folder busy.
+            command.args(["--only", "vault", "--stopgap"]).current_dir(home.folder("vault"));
+            if std::env::var_os("SAYSO_HOME").is_some_and(|root| !root.is_empty()) {
+                command.env("SAYSO_HOME", home.folder(""));
+            }
         }
-        command.current_dir(home.folder("vault"));
     });
     // It must outlive the client that happened to start it.
     #[cfg(unix)]
@@ -52,22 +74,27 @@ pub async fn ensure(home: &Home, args: &[&str]) -> Result<LocalVault> {
     }
     let mut child = command.spawn().context("Cannot start the vault")?;
 
-    let ready = async {
+    let started = async {
         loop {
             // One that lost a race to start exits, and the winner serves just as well.
-            let has_ended = child.try_wait()?.is_some() && !is_locked(home, "vault")?;
-            match running(home).await? {
+            let has_ended = child.try_wait()?.is_some();
+            let has_ended =
+                has_ended && (running(home).await?.is_some() || !is_locked(home, "vault")?);
+            match ready().await? {
                 Some(local) => return Ok(local),
                 None if has_ended => {
                     let said = std::fs::read(&log)?.split_off(logged_before);
-                    bail!("The vault did not start. {}", String::from_utf8_lossy(&said).trim());
+                    bail!(
+                        "The daemon did not start. {}",
+                        String::from_utf8_lossy(&said).replace("sayso: ", "").trim()
+                    );
                 }
                 None => tokio::time::sleep(LOOK_AGAIN).await,
             }
         }
     };
     let late = || format!("The vault did not start in time. See {}", log.display());
-    tokio::time::timeout(STARTING, ready).await.ok().with_context(late)?
+    tokio::time::timeout(STARTING, started).await.ok().with_context(late)?
 }
 
 pub async fn stop(home: &Home) -> Result<()> {
@@ -89,16 +116,6 @@ fn is_locked(home: &Home, folder: &str) -> Result<bool> {
     Ok(home::try_lock(&home.folder(folder))?.is_none())
 }
 
-/// Where the bridge's HTTP front notes its address.
-pub fn front_file(home: &Home) -> PathBuf {
-    home.folder("bridge").join("address.json")
-}
-
-pub async fn front_address(home: &Home) -> Result<Option<SocketAddr>> {
-    let Some(address) = home::read_json::<SocketAddr>(&front_file(home))? else { return Ok(None) };
-    Ok(tokio::net::TcpStream::connect(address).await.is_ok().then_some(address))
-}
-
 /// The vault that `$SAYSO_VAULT` names, if it is set.
 pub fn remote_vault() -> Result<Option<Access>> {
     let text = std::env::var("SAYSO_VAULT").ok().filter(|text| !text.is_empty());
@@ -108,11 +125,11 @@ pub fn remote_vault() -> Result<Option<Access>> {
 /// A bridge to the vault of `$SAYSO_VAULT`, or else to this home's, which is started if need be.
 pub fn bridge(home: &Home, config: &Config) -> Result<Bridge> {
     let (remote, home) = (remote_vault()?, home.clone());
-    let vault = VaultSource::new(async move {
+    let source = VaultSource::new(async move {
         if let Some(access) = remote {
             return Ok(Client::new(access));
         }
-        match ensure(&home, &["--only", "vault"]).await {
+        match vault(&home).await {
             Ok(local) => Ok(local.bridge()),
             // If it has ever run, it may yet be started by other means.
             Err(error) => {
@@ -124,12 +141,12 @@ pub fn bridge(home: &Home, config: &Config) -> Result<Bridge> {
             }
         }
     });
-    Ok(bridge_to(vault, config))
+    Ok(bridge_to(source, config))
 }
 
 pub fn bridge_to(vault: VaultSource, config: &Config) -> Bridge {
     let (hold, expiry) = (config.bridge.hold, config.bridge.expiry);
-    Bridge { vault, clock: Arc::new(SystemClock), hold, expiry, errands: Default::default() }
+    Bridge { vault, hold, expiry, relay: Relay::new(Arc::new(SystemClock)) }
 }
 
 /// Starts listening for Ctrl-C or a request to terminate, and resolves at the first.

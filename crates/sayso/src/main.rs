@@ -4,6 +4,7 @@
 mod commands;
 mod config;
 mod daemon;
+mod listening;
 
 use std::process::ExitCode;
 
@@ -12,7 +13,7 @@ use clap::{Parser, Subcommand};
 use sayso_review::Text;
 use sayso_vault_client::Home;
 
-use commands::{canonical, mcp, pair, serve, status, token};
+use commands::{canonical, guard, keys, mcp, pair, serve, status, token};
 
 /// An agent's side effect happens only on a person's say-so.
 ///
@@ -38,6 +39,10 @@ enum Command {
     Token(token::Args),
     /// Print a one-time link that pairs a signer with this vault.
     Pair(pair::Args),
+    /// Print the public keys that a guard's owner needs.
+    Keys,
+    /// Run a guard: a gate of the target's own, which trusts neither bridge nor vault.
+    Guard(guard::Args),
     /// Turn JSON on standard input into its canonical bytes.
     Canonical,
 }
@@ -50,6 +55,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Mcp(args) => mcp::run(&Home::locate()?, args).await,
         Command::Token(args) => token::run(&Home::locate()?, args).await,
         Command::Pair(args) => pair::run(&Home::locate()?, args).await,
+        Command::Keys => keys::run(&Home::locate()?).await,
+        Command::Guard(args) => guard::run(&Home::locate()?, args).await,
         Command::Canonical => canonical::run(),
     }
 }
@@ -69,6 +76,13 @@ fn main() -> ExitCode {
     });
     match result {
         Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads the output has all that they want of it.
+        Err(error)
+            if error.downcast_ref().map(std::io::Error::kind)
+                == Some(std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::FAILURE
+        }
         Err(error) => {
             eprintln!("sayso: {}", Text::block(&format!("{error:#}")));
             ExitCode::FAILURE

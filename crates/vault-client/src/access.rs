@@ -16,6 +16,16 @@ impl Token {
         Self::from(format!("sayso_{}", Base64(random::<32>().to_vec())))
     }
 
+    /// The name of a token's holder is shown as authenticated, so it is kept plain.
+    pub fn check_name(name: &str) -> Result<(), Refusal> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.@".contains(c);
+        if (1..=64).contains(&name.len()) && name.chars().all(is_plain) {
+            return Ok(());
+        }
+        Err(Code::InvalidRequest
+            .because("A token's name is 1 to 64 letters, digits, or any of `-_.@`."))
+    }
+
     pub fn digest(&self) -> Digest {
         Digest::of(self.expose())
     }
@@ -74,7 +84,9 @@ impl Access {
             let mut values = uri.query_pairs().filter(|(key, _)| key == name);
             match (values.next(), values.next()) {
                 (Some((_, value)), None) => Ok(value.into_owned()),
-                _ => Err(format!("must have exactly one `{name}`; it may have been cut short")),
+                _ => Err(format!(
+                    "must have exactly one `{name}`; in a shell it needs single quotes around it"
+                )),
             }
         };
         let url = Url::parse(&field("url")?).ok().filter(|url| url.scheme() == "https");

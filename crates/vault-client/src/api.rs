@@ -103,7 +103,7 @@ pub struct Decision {
 }
 
 /// Lets go of a request, by parking or withdrawing it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Release {
     pub holder: Holder,
     /// Why an approved call was not sent.
@@ -266,6 +266,7 @@ pub struct Approver {
     pub id: Digest,
     pub name: String,
     pub kind: KeyKind,
+    pub key: ApproverKey,
     pub admin: bool,
 }
 

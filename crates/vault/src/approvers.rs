@@ -46,10 +46,12 @@ impl Vault {
     pub(crate) async fn approvers(&self) -> Result<Vec<Approver>> {
         let list = sqlx::query("SELECT * FROM approvers ORDER BY enrolled_at, id");
         let approver = |row: &sqlx::any::AnyRow| {
+            let key: ApproverKey = row.json("public_key")?;
             Ok(Approver {
                 id: row.word("id")?,
                 name: row.try_get("name")?,
-                kind: row.json::<ApproverKey>("public_key")?.kind(),
+                kind: key.kind(),
+                key,
                 admin: row.try_get::<i64, _>("admin")? != 0,
             })
         };

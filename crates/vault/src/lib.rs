@@ -16,6 +16,8 @@ mod tokens;
 
 use sayso_protocol::{Minter, Timestamp, VaultKey};
 
+pub use http::TlsListener;
+pub use identity::load as load_key;
 pub use server::{Server, StartError};
 
 /// Reads the time. Tests pass one that they can move.
@@ -26,7 +28,7 @@ struct Vault {
     key: VaultKey,
     minter: Minter,
     clock: Clock,
-    storage: storage::Storage,
+    storage: sayso_storage::Storage,
     signals: signals::Signals,
     verifiers: approvers::Verifiers,
     local: tokens::LocalTokens,

@@ -7,13 +7,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sayso_protocol::{Minter, VaultKey};
+use sayso_storage::Storage;
 use sayso_vault_client::Token;
 use sayso_vault_client::home::{self, LocalVault};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::signals::Signals;
-use crate::storage::Storage;
+use crate::storage::MIGRATIONS;
 use crate::tokens::LocalTokens;
 use crate::{Clock, Vault, http, identity};
 
@@ -21,13 +22,8 @@ use crate::{Clock, Vault, http, identity};
 pub enum StartError {
     #[error("This home's vault is already running.")]
     AlreadyRunning,
-    #[error(
-        "The vault's database has format {found}, and this program knows up to {known}. \
-         It was left untouched. Upgrade Sayso."
-    )]
-    NewerFormat { found: i64, known: i64 },
-    #[error("The vault's database cannot be opened: {0}")]
-    Storage(#[from] sqlx::Error),
+    #[error(transparent)]
+    Storage(#[from] sayso_storage::OpenError),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -51,7 +47,7 @@ impl Server {
         let database = folder.join("vault.db");
         let private_key = identity::load(&folder.join("vault.key"), !database.exists())?;
         let key = VaultKey(private_key.verifying_key());
-        let storage = Storage::open(&database).await?;
+        let storage = Storage::open(&database, MIGRATIONS).await?;
 
         // The port and tokens are kept, so that paired signers and running bridges carry on.
         let before: Option<LocalVault> = home::read_json(&LocalVault::file(folder))?;

@@ -48,11 +48,7 @@ impl Vault {
     }
 
     pub(crate) async fn issue_token(&self, TokenName { name, role }: TokenName) -> Result<Issued> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.@".contains(c);
-        if !(1..=64).contains(&name.len()) || !name.chars().all(is_plain) {
-            let cause = "A token's name is 1 to 64 letters, digits or any of - _ . @";
-            return refuse(Code::InvalidRequest, format!("{cause}."));
-        }
+        Token::check_name(&name)?;
         let token = Token::random();
         let mut write = self.write().await?;
         store(&mut write, token.digest(), &role.to_string(), &name).await?;
@@ -69,6 +65,7 @@ impl Vault {
             return refuse(Code::NotFound, format!("No {role} token has the name {name:?}."));
         }
         write.log(Event::TokensRevoked { name: &name, role }).await?;
+        crate::ledger::withdraw_all_of(&mut write, &name, role).await?;
         write.wake(Topic::Tokens);
         write.commit().await
     }

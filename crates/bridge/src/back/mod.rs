@@ -1,7 +1,7 @@
 //! The ways of reaching a target. Each takes MCP messages, and writes none without its
 //! [`Dispatch`]. None retries or follows a redirect.
 
-mod a2a;
+pub(crate) mod a2a;
 mod http;
 mod post;
 mod stdio;
@@ -79,12 +79,13 @@ impl Back {
     }
 
     /// Sends a notification or a response. `dispatch` says afterwards whether it was written.
-    pub async fn tell(&self, message: String, dispatch: Dispatch) {
+    pub async fn tell(&self, message: String, dispatch: Dispatch) -> Result<(), Refusal> {
         match self {
             Self::Stdio(child) => child.tell(message, dispatch).await,
-            Self::Http(server) => Box::pin(server.tell(message, dispatch)).await,
+            Self::Http(server) => return Box::pin(server.tell(message, dispatch)).await,
             Self::A2a(_) => {}
         }
+        Ok(())
     }
 
     pub fn agent(&self) -> Option<&a2a::Agent> {
@@ -97,8 +98,7 @@ impl Back {
     pub async fn ended(&self) -> Refusal {
         match self {
             Self::Stdio(child) => child.ended().await,
-            Self::Http(server) => server.ended().await,
-            Self::A2a(_) => std::future::pending().await,
+            Self::Http(_) | Self::A2a(_) => std::future::pending().await,
         }
     }
 

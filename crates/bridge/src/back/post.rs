@@ -72,11 +72,15 @@ impl Poster {
         match message {
             message if status.is_success() => message,
             Ok(message) if message.is_error() && !status.is_server_error() => Ok(message),
-            // A 4xx says that the request was not acted on. A 5xx or a redirect does not.
-            _ if status.is_client_error() => {
-                Err(Code::TargetFailed.because(format!("{} answered {status}.", self.endpoint)))
-            }
-            _ => Err(self.unavailable(&format!("it answered {status}"))),
+            _ => Err(self.failed(status)),
+        }
+    }
+
+    /// A 4xx says that the request was not acted on. A 5xx or a redirect does not.
+    pub fn failed(&self, status: StatusCode) -> Refusal {
+        match status.is_client_error() {
+            true => Code::TargetFailed.because(format!("{} answered {status}.", self.endpoint)),
+            false => self.unavailable(&format!("it answered {status}")),
         }
     }
 

@@ -48,9 +48,9 @@ pub(crate) struct Child {
 impl Child {
     pub fn start(name: &str, launch: &Launch, upstream: Arc<Upstream>) -> Result<Self, Refusal> {
         let mut process = spawn(launch).map_err(|why| {
-            let program = &launch.program;
             Code::TargetUnavailable
-                .because(format!("The target {name} did not start: `{program}`: {why}."))
+                .because(format!("The target {name} did not start: {why}."))
+                .then("Check its command, its folder and PATH.")
         })?;
         let input = process.stdin().take().expect("its input is piped");
         let output = process.stdout().take().expect("its output is piped");
@@ -129,6 +129,9 @@ impl Shared {
 }
 
 fn spawn(launch: &Launch) -> Result<Box<dyn ChildWrapper>, String> {
+    if !launch.folder.is_dir() {
+        return Err(format!("there is no folder {}", launch.folder.display()));
+    }
     // `which` knows Windows's `npx.cmd`, which a plain spawn does not find.
     let own_path = launch.env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| path.into());
     let program = which::which_in(
@@ -136,7 +139,7 @@ fn spawn(launch: &Launch) -> Result<Box<dyn ChildWrapper>, String> {
         own_path.or_else(|| std::env::var_os("PATH")),
         &launch.folder,
     );
-    let program = program.map_err(|_| "no such program was found")?;
+    let program = program.map_err(|_| format!("`{}` was not found", launch.program))?;
     let mut command = CommandWrap::with_new(program, |command| {
         // The bridge's own token is no business of the target's.
         command.args(&launch.args).env_remove("SAYSO_VAULT").envs(launch.env.iter().cloned());
@@ -146,7 +149,7 @@ fn spawn(launch: &Launch) -> Result<Box<dyn ChildWrapper>, String> {
     command.wrap(process_wrap::tokio::ProcessGroup::leader());
     #[cfg(windows)]
     command.wrap(process_wrap::tokio::JobObject);
-    command.wrap(KillOnDrop).spawn().map_err(|error| error.to_string())
+    command.wrap(KillOnDrop).spawn().map_err(|error| format!("`{}`: {error}", launch.program))
 }
 
 async fn write(mut input: ChildStdin, mut queue: mpsc::Receiver<Line>, shared: &Shared) {

@@ -1,4 +1,4 @@
-//! The HTTP front's sessions. Each has its own link to the target, and belongs to one token.
+//! The HTTP front's sessions. Each has its own link to the target, and belongs to one caller.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 use sayso_protocol::{Code, Digest, Refusal, RequestId};
 use tokio_util::sync::CancellationToken;
 
-use super::callers::Callers;
+use super::Tokens;
 use crate::Target;
-use crate::mcp::{Caller, Session};
+use crate::gate::{Caller, Credential};
+use crate::mcp::Session;
 
 /// Each may be a child process.
 const SESSIONS_A_CALLER: usize = 32;
@@ -19,8 +20,7 @@ const IDLE: Duration = Duration::from_secs(30 * 60);
 
 struct Entry {
     session: Arc<Session>,
-    target: Arc<Target>,
-    token: Digest,
+    owner: Digest,
     used: Instant,
     end: CancellationToken,
 }
@@ -35,27 +35,23 @@ impl Sessions {
     pub fn start(
         self: &Arc<Self>,
         target: Arc<Target>,
-        caller: Caller,
-        callers: Arc<Callers>,
+        caller: &Caller,
+        tokens: Arc<dyn Tokens>,
     ) -> Result<(RequestId, Arc<Session>), Refusal> {
-        let (id, token, end) = (RequestId::random(), caller.token, self.stop.child_token());
-        self.make_room(token)?;
-        let session = Session::start(target.clone(), Some(caller))?;
-        let errands = target.gate.bridge.errands.clone();
-        let entry = Entry {
-            session: session.clone(),
-            target,
-            token,
-            used: Instant::now(),
-            end: end.clone(),
-        };
+        let (id, owner, end) = (RequestId::random(), caller.identity(), self.stop.child_token());
+        self.make_room(owner)?;
+        let errands = target.relay.errands.clone();
+        let session = Session::start(target)?;
+        let entry =
+            Entry { session: session.clone(), owner, used: Instant::now(), end: end.clone() };
+        let is_revocable = matches!(caller.credential, Credential::Issued(_));
         self.open.lock().insert(id, entry);
 
         let (sessions, watched) = (self.clone(), session.clone());
         errands.spawn(async move {
             tokio::select! {
                 () = end.cancelled() => {}
-                () = callers.revoked(token) => {}
+                () = tokens.revoked(owner), if is_revocable => {}
                 () = sessions.left_idle(id) => {}
                 _ = watched.ended() => {}
             }
@@ -71,7 +67,7 @@ impl Sessions {
         let mut open = self.open.lock();
         let entry = open
             .get_mut(&id)
-            .filter(|it| it.token == caller.token && it.target.name() == target)?;
+            .filter(|it| it.owner == caller.identity() && it.session.target.name() == target)?;
         entry.used = Instant::now();
         Some(entry.session.clone())
     }
@@ -83,10 +79,10 @@ impl Sessions {
     }
 
     /// At the limit, ends the caller's session that has been idle longest.
-    fn make_room(&self, token: Digest) -> Result<(), Refusal> {
+    fn make_room(&self, owner: Digest) -> Result<(), Refusal> {
         let oldest = {
             let open = self.open.lock();
-            let own = || open.iter().filter(|(_, entry)| entry.token == token);
+            let own = || open.iter().filter(|(_, entry)| entry.owner == owner);
             if own().count() < SESSIONS_A_CALLER {
                 return Ok(());
             }
@@ -97,7 +93,7 @@ impl Sessions {
         };
         oldest.map(|id| self.end(id)).ok_or_else(|| {
             Code::LimitExceeded
-                .because(format!("This token is at the limit of {SESSIONS_A_CALLER} sessions."))
+                .because(format!("This caller is at the limit of {SESSIONS_A_CALLER} sessions."))
                 .then("End one of them.")
         })
     }

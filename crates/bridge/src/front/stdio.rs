@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
 use crate::Target;
-use crate::mcp::{Outlet, Session, replies};
+use crate::mcp::{Outlet, Session};
 use crate::wire::{Lines, Message, as_line};
 
 /// How long calls that were already sent may take once the client has closed its end.
@@ -24,8 +24,8 @@ pub async fn serve(
     output: impl AsyncWrite + Unpin + Send + 'static,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Refusal> {
-    let errands = target.gate.bridge.errands.clone();
-    let session = Session::start(target, None)?;
+    let errands = target.relay.errands.clone();
+    let session = Session::start(target)?;
     let (outlet, queue) = mpsc::channel(64);
     session.upstream.listen(outlet.clone());
     let writing = tokio::spawn(write(output, queue));
@@ -66,8 +66,8 @@ async fn read(
 ) {
     let mut lines = Lines::new(input);
     while let Ok(Some(line)) = lines.next().await {
-        let message = line.and_then(Message::strict).map_err(|it| replies::unreadable(&it));
-        match message.and_then(|message| session.accept(message, None)) {
+        let message = line.and_then(Message::strict).map_err(|it| session.target.unreadable(&it));
+        match message.and_then(|message| session.accept(message, None, None)) {
             Ok(work) => {
                 let outlet = outlet.clone();
                 replies.spawn(async move { outlet.send(work.run().await?).await.ok() });

@@ -6,22 +6,27 @@ use parking_lot::Mutex;
 use sayso_attest::{Clock, Deadline, Fresh};
 use sayso_protocol::{Code, Refusal};
 
+use crate::metrics::LifeLeft;
+
 /// Leave to write one message, once. It also remembers whether that happened, which is the
 /// difference between "not sent" and "unknown".
 #[derive(Clone)]
 pub(crate) struct Dispatch(Arc<Mutex<Stage>>);
 
 enum Stage {
-    Ready(Option<Deadlines>),
+    Ready(Option<Box<Deadlines>>),
     Begun,
     /// With the deadline that was missed, if that is why.
     Closed(Option<Refusal>),
 }
 
-struct Deadlines {
-    clock: Arc<dyn Clock>,
-    grant: Deadline,
-    fresh: Option<Fresh>,
+/// All that must still hold when a mutation is written.
+pub(super) struct Deadlines {
+    pub clock: Arc<dyn Clock>,
+    pub grant: Deadline,
+    /// The expiry of the caller's own token.
+    pub caller: Option<Deadline>,
+    pub attestation: Option<(Fresh, LifeLeft)>,
 }
 
 impl Dispatch {
@@ -30,8 +35,8 @@ impl Dispatch {
         Self(Arc::new(Mutex::new(Stage::Ready(None))))
     }
 
-    pub(super) fn signed(clock: Arc<dyn Clock>, grant: Deadline, fresh: Option<Fresh>) -> Self {
-        Self(Arc::new(Mutex::new(Stage::Ready(Some(Deadlines { clock, grant, fresh })))))
+    pub(super) fn signed(deadlines: Deadlines) -> Self {
+        Self(Arc::new(Mutex::new(Stage::Ready(Some(Box::new(deadlines))))))
     }
 
     /// True at most once, and only while every deadline holds.
@@ -39,7 +44,7 @@ impl Dispatch {
     pub fn begin(&self) -> bool {
         let mut stage = self.0.lock();
         let Stage::Ready(deadlines) = &*stage else { return false };
-        let missed = deadlines.as_ref().and_then(Deadlines::missed);
+        let missed = deadlines.as_deref().and_then(Deadlines::missed);
         *stage = missed.map_or(Stage::Begun, |missed| Stage::Closed(Some(missed)));
         matches!(*stage, Stage::Begun)
     }
@@ -62,11 +67,17 @@ impl Dispatch {
 impl Deadlines {
     fn missed(&self) -> Option<Refusal> {
         let now = self.clock.read();
-        let (code, what) = if self.fresh.is_some_and(|fresh| !fresh.holds(now)) {
+        let (code, what) = if self.attestation.as_ref().is_some_and(|(fresh, _)| !fresh.holds(now))
+        {
             (Code::StaleAttestation, "The target's attestation")
         } else if self.grant.has_passed(now) {
             (Code::ApprovalExpired, "The grant")
+        } else if self.caller.is_some_and(|token| token.has_passed(now)) {
+            (Code::TokenExpired, "The caller's token")
         } else {
+            if let Some((fresh, life_left)) = &self.attestation {
+                life_left.observe(fresh.attested().expires_at.since(now.wall));
+            }
             return None;
         };
         Some(code.because(format!(

@@ -7,7 +7,7 @@ use sayso_vault_client::Client;
 use sayso_vault_client::api::{Decision, Holder, Release, State};
 use tokio_util::sync::CancellationToken;
 
-use super::Gate;
+use super::{Asking, Bridge};
 
 /// How soon to ask again when the vault cannot be reached, as while it restarts.
 const RECONNECT: Duration = Duration::from_millis(250);
@@ -24,7 +24,7 @@ pub(crate) struct Waiter {
 /// A request that this call alone is waiting on.
 #[must_use]
 pub(crate) struct Held<'g> {
-    pub(super) gate: &'g Gate,
+    pub(super) gate: &'g Asking,
     pub(super) vault: Client,
     pub(super) id: RequestId,
     pub(super) holder: Holder,
@@ -38,7 +38,7 @@ pub(crate) struct Approved<'g>(pub(super) Held<'g>);
 
 impl<'g> Held<'g> {
     pub(super) fn new(
-        gate: &'g Gate,
+        gate: &'g Asking,
         vault: Client,
         id: RequestId,
         holder: Holder,
@@ -88,10 +88,19 @@ impl<'g> Held<'g> {
         }
     }
 
-    /// If the vault does not hear this, the call still never runs: nothing else will redeem it.
     pub(super) async fn withdraw(self, refusal: Option<Refusal>) -> Refusal {
         let release = Release { holder: self.holder, refusal };
-        let _ = self.vault.withdraw(self.id, &release).await;
+        if is_unavailable(&self.vault.withdraw(self.id, &release).await) {
+            // Until the vault hears, a person could approve a call that nobody wants any more.
+            let (vault, id, release) = (self.vault.clone(), self.id, release.clone());
+            let persist = async move {
+                while is_unavailable(&vault.withdraw(id, &release).await) {
+                    tokio::time::sleep(RECONNECT).await;
+                }
+            };
+            let Bridge { relay, expiry, .. } = &self.gate.bridge;
+            relay.errands.spawn(tokio::time::timeout(*expiry, persist));
+        }
         let withdrawn = || self.explain(Decision { state: State::Withdrawn, note: None });
         release.refusal.map_or_else(withdrawn, |refusal| refusal.about(self.id))
     }
@@ -106,7 +115,7 @@ impl<'g> Held<'g> {
                      call, to keep waiting. They will not be asked twice.",
                 ),
             (State::Denied, Some(reason)) => {
-                Code::Denied.because(format!("The person denied this call, saying: “{reason}”"))
+                Code::Denied.because(format!("The person denied this call, saying: “{reason}”."))
             }
             (State::Denied, None) => Code::Denied.because("The person denied this call."),
             (State::Expired, _) => {
@@ -121,14 +130,22 @@ impl<'g> Held<'g> {
     }
 }
 
+fn is_unavailable<T>(result: &Result<T, Refusal>) -> bool {
+    result.as_ref().is_err_and(|refusal| refusal.code == Code::VaultUnavailable)
+}
+
 impl Approved<'_> {
     /// The call as it was approved. For a resumed request these are the first call's tokens.
     pub fn call(&self) -> &Call {
         &self.0.call
     }
 
-    /// Gives the approval up, because the call that it covers can no longer be made.
-    pub async fn abandon(self, refusal: Refusal) -> Refusal {
-        self.0.withdraw(Some(refusal)).await
+    /// The call is not sent now. Its approval is given up if the call can never be, and is
+    /// otherwise left for a later one.
+    pub async fn refuse(self, refusal: Refusal) -> Refusal {
+        match refusal.code {
+            Code::ToolChanged | Code::Blocked => self.0.withdraw(Some(refusal)).await,
+            _ => self.0.park(Some(refusal)).await,
+        }
     }
 }

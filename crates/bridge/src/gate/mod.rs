@@ -1,91 +1,91 @@
-//! The gate that every mutating call goes through, whatever its front and back.
+//! The gate that every mutating call goes through, whatever its front and back. A bridge's gate
+//! asks a vault for a grant, and a guard's checks the grant that it is shown.
 //!
-//! Each step returns the value that the next one needs, and only that step can make it:
-//! [`Gate::submit`] gives a [`Held`], waiting gives an `Approved`, redeeming gives a [`Redeemed`],
-//! and only that yields the [`Dispatch`] that a back asks for before it writes a mutation.
+//! Each step returns the value that the next one needs, and only that step can make it. Asking
+//! gives a `Held`, waiting gives an `Approved`, and redeeming or checking gives a [`Redeemed`]. Only
+//! that yields the [`Dispatch`] that a back asks for before it writes a mutation.
 
+mod asking;
+mod checking;
 mod dispatch;
 mod holding;
+mod owners;
 mod pins;
+mod redeemed;
 mod redeeming;
 
-use std::time::Duration;
+use sayso_attest::Deadline;
+use sayso_protocol::{Digest, Refusal, Requester};
 
-use sayso_attest::{Attestor, Fresh};
-use sayso_protocol::{Call, Level, Refusal, RequestId, Requester, Terms};
-use sayso_vault_client::api::{Holder, Refused, Resumption, Submission};
-
+pub(crate) use asking::Asking;
+pub use asking::{Bridge, VaultSource};
+pub(crate) use checking::Checking;
+pub use checking::{Guard, Spent};
 pub(crate) use dispatch::Dispatch;
-pub(crate) use holding::{Held, Waiter};
+pub(crate) use holding::Waiter;
 pub(crate) use pins::Pins;
-pub(crate) use redeeming::{Receipt, Redeemed};
+pub(crate) use redeemed::{Ended, Receipt, Redeemed};
 
-use crate::Bridge;
-
-pub(crate) struct Gate {
-    pub bridge: Bridge,
-    pub target: sayso_protocol::Target,
-    pub level: Level,
-    pub attestor: Option<Attestor>,
-}
-
-pub(crate) fn millis(duration: Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
+pub(crate) enum Gate {
+    Asks(Box<Asking>),
+    Checks(Checking),
 }
 
 impl Gate {
-    /// Files a request, or takes over the parked one for the identical call. Nobody is asked to
-    /// approve what could not be sent now.
-    pub async fn submit(&self, call: Call, hold: Duration) -> Result<Held<'_>, Refusal> {
-        call.check_limits()?;
-        let attested = match self.fresh().await {
-            Ok(fresh) => fresh.map(|fresh| fresh.attested()),
-            Err(refusal) => return Err(self.turn_away(&call, refusal)),
-        };
-        let vault = self.bridge.vault.client().await?;
-        let holder = Holder(RequestId::random());
-        let (hold_ms, expiry_ms) = (millis(hold), millis(self.bridge.expiry));
-        let submission =
-            Submission { call, level: self.level, attested, holder, hold_ms, expiry_ms };
-        let ticket = vault.submit(&submission).await?;
-        Ok(Held::new(
-            self,
-            vault,
-            ticket.id,
-            holder,
-            ticket.resumed.unwrap_or(submission.call),
-            hold,
-        ))
+    pub fn asking(&self) -> Option<&Asking> {
+        match self {
+            Self::Asks(gate) => Some(gate),
+            Self::Checks(_) => None,
+        }
     }
 
-    /// Takes over a parked request by its id.
-    pub async fn resume(&self, id: RequestId, requester: Requester) -> Result<Held<'_>, Refusal> {
-        let vault = self.bridge.vault.client().await?;
-        let (holder, hold) = (Holder(RequestId::random()), self.bridge.hold);
-        let target = (&self.target).into();
-        let resumption =
-            Resumption { requester, target, level: self.level, holder, hold_ms: millis(hold) };
-        let call = vault.resume(id, &resumption).await?.resumed.ok_or_else(|| {
-            sayso_protocol::Code::VaultUnavailable.because("The vault did not return the call.")
-        })?;
-        Ok(Held::new(self, vault, id, holder, call, hold))
+    pub async fn owns_task(&self, requester: &Requester, task: &str) -> Result<bool, Refusal> {
+        match self {
+            Self::Asks(gate) => Ok(gate.owners.lock().owns(requester, task)),
+            Self::Checks(gate) => gate.guard.owns_task(&requester.name, task).await,
+        }
     }
 
-    /// Records a refusal that came before any request. It stands whether or not the vault hears.
-    pub fn turn_away(&self, call: &Call, refusal: Refusal) -> Refusal {
-        let refused = Refused { call: Terms::of(call), refusal: refusal.clone() };
-        let vault = self.bridge.vault.clone();
-        self.bridge
-            .errands
-            .spawn(async move { vault.client().await?.record_refusal(&refused).await });
-        refusal
+    pub async fn note_task(&self, requester: &Requester, task: &str) {
+        match self {
+            Self::Asks(gate) => gate.owners.lock().note(requester, task.to_owned()),
+            Self::Checks(gate) => gate.guard.note_task(&requester.name, task).await,
+        }
+    }
+}
+
+/// Someone who has shown a valid token over HTTP.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub name: String,
+    pub credential: Credential,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Credential {
+    /// The digest of a token from `sayso token`, which lasts until it is revoked.
+    Issued(Digest),
+    /// When a JWT from the operator's issuer expires.
+    Jwt(Deadline),
+}
+
+impl Caller {
+    pub fn requester(&self) -> Requester {
+        Requester { name: self.name.clone(), authenticated: true }
     }
 
-    /// `None` means that the target is the same principal, and needs no attestation.
-    async fn fresh(&self) -> Result<Option<Fresh>, Refusal> {
-        match &self.attestor {
-            Some(attestor) => attestor.fresh().await.map(Some),
-            None => Ok(None),
+    /// The same across a subject's successive JWTs.
+    pub fn identity(&self) -> Digest {
+        match self.credential {
+            Credential::Issued(token) => token,
+            Credential::Jwt(_) => Digest::of_value(&("jwt", &self.name)),
+        }
+    }
+
+    fn expiry(&self) -> Option<Deadline> {
+        match self.credential {
+            Credential::Jwt(expiry) => Some(expiry),
+            Credential::Issued(_) => None,
         }
     }
 }

@@ -2,26 +2,47 @@
 
 use std::collections::HashMap;
 
-use parking_lot::RwLock;
 use sayso_protocol::trust::{Pin, PinnedTool, Rule};
 use sayso_protocol::{Digest, Refusal, Requester};
 use sayso_vault_client::api::{PinProposal, State};
+use tokio::sync::watch;
 
-use super::{Gate, millis};
+use super::Asking;
+use super::asking::millis;
 
-/// Rules by the digest of a definition, each with the name that was shown for it.
-#[derive(Default)]
-pub(crate) struct Pins(RwLock<HashMap<Digest, (String, Rule)>>);
+pub(crate) struct Pins {
+    location: String,
+    /// Rules by the digest of a definition, each with the name that was shown for it.
+    rules: watch::Sender<HashMap<Digest, (String, Rule)>>,
+}
 
 impl Pins {
-    pub fn rule(&self, name: &str, definition: Digest) -> Option<Rule> {
-        self.0.read().get(&definition).filter(|(pinned, _)| pinned == name).map(|(_, rule)| *rule)
+    pub fn new(location: String) -> Self {
+        Self { location, rules: Default::default() }
     }
 
-    pub async fn reload(&self, gate: &Gate) -> Result<(), Refusal> {
-        let key = Pin::key(&gate.target.name, &gate.target.location);
+    pub fn rule(&self, name: &str, definition: Digest) -> Option<Rule> {
+        self.rules
+            .borrow()
+            .get(&definition)
+            .filter(|(pinned, _)| pinned == name)
+            .map(|(_, rule)| *rule)
+    }
+
+    /// Resolves once a pin lets the tool pass.
+    pub async fn passes(&self, name: &str, definition: Digest) {
+        let mut changes = self.rules.subscribe();
+        while self.rule(name, definition) != Some(Rule::Pass) {
+            changes.changed().await.expect("the sender is in `self`");
+        }
+    }
+
+    pub async fn reload(&self, gate: &Asking) -> Result<(), Refusal> {
+        let key = Pin::key(&gate.target.name, &self.location);
         let rules = gate.bridge.vault.client().await?.pinned(key).await?;
-        *self.0.write() = rules.into_iter().map(|it| (it.definition, (it.name, it.rule))).collect();
+        self.rules.send_replace(
+            rules.into_iter().map(|it| (it.definition, (it.name, it.rule))).collect(),
+        );
         Ok(())
     }
 
@@ -29,13 +50,12 @@ impl Pins {
     /// next call needs them.
     pub async fn propose(
         &self,
-        gate: &Gate,
+        gate: &Asking,
         requester: Requester,
         tools: Vec<PinnedTool>,
     ) -> Result<(), Refusal> {
         let vault = gate.bridge.vault.client().await?;
-        let pin =
-            Pin { target: gate.target.name.clone(), location: gate.target.location.clone(), tools };
+        let pin = Pin { target: gate.target.name.clone(), location: self.location.clone(), tools };
         let proposal = PinProposal { requester, pin, expiry_ms: millis(gate.bridge.expiry) };
         if let Some(id) = vault.propose_pin(&proposal).await? {
             drop(proposal);

@@ -1,79 +1,71 @@
 //! From an approval to a call that may be sent: freshness again, then spending it at the vault.
 
-use sayso_attest::{Deadline, Fresh};
-use sayso_protocol::{
-    Call, Code, Digest, Grant, Principal, Refusal, RequestId, Statement, Terms, Timestamp,
-};
-use sayso_vault_client::api::{Outcome, Redemption, Report};
-use serde::Serialize;
+use std::time::Duration;
 
+use sayso_protocol::{Code, Grant, Refusal, Statement, Terms};
+use sayso_vault_client::api::{Outcome, Redemption};
+
+use super::dispatch::Deadlines;
 use super::holding::{Approved, Held};
-use super::{Dispatch, Waiter};
-
-/// A spent approval. Its call may be sent once, and the vault is told what came of it.
-#[must_use]
-pub(crate) struct Redeemed<'g> {
-    held: Held<'g>,
-    grant: String,
-    fresh: Option<Fresh>,
-    dispatch: Dispatch,
-}
-
-/// What a result carries as `sayso/receipt`.
-#[derive(Serialize)]
-pub(crate) struct Receipt {
-    id: RequestId,
-    principal: Principal,
-    /// Absent when the target is the same principal.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    attestation_expires_at: Option<Timestamp>,
-}
+use super::redeemed::Ledger;
+use super::{Caller, Credential, Redeemed, Waiter};
 
 impl<'g> Approved<'g> {
-    /// `caller` is the digest of an HTTP caller's token. Until the vault has spent the approval, a
-    /// refusal leaves it usable.
+    /// Until the vault has spent the approval, a refusal leaves it usable.
     pub async fn redeem(
         self,
-        caller: Option<Digest>,
+        caller: Option<&Caller>,
         waiter: &Waiter,
     ) -> Result<Redeemed<'g>, Refusal> {
         let Self(held) = self;
-        let fresh = match held.gate.fresh().await {
+        let (gate, id) = (held.gate, held.id);
+        let clock = &gate.bridge.relay.clock;
+        let expiry = caller.and_then(Caller::expiry);
+        let fresh = match gate.fresh().await {
             _ if waiter.cancelled.is_cancelled() => return Err(held.withdraw(None).await),
+            _ if expiry.is_some_and(|expiry| expiry.has_passed(clock.read())) => {
+                let cause =
+                    "The caller's token expired while the call waited, so nothing was sent.";
+                return Err(held.park(Some(Code::TokenExpired.because(cause))).await);
+            }
             Ok(fresh) => fresh,
             Err(refusal) => return Err(held.park(Some(refusal)).await),
         };
 
-        let clock = &held.gate.bridge.clock;
+        let token = match caller.map(|caller| caller.credential) {
+            Some(Credential::Issued(token)) => Some(token),
+            _ => None,
+        };
         let asked = clock.read();
-        let redemption = Redemption { holder: held.holder, call: Terms::of(&held.call), caller };
-        let grant = match held.vault.redeem(held.id, &redemption).await {
+        let redemption =
+            Redemption { holder: held.holder, call: Terms::of(&held.call), caller: token };
+        let mut ledger =
+            Ledger { gate, vault: held.vault.clone(), holder: held.holder, grant: String::new() };
+        ledger.grant = match held.vault.redeem(id, &redemption).await {
             Ok(granted) => granted.grant,
             Err(refusal) => {
                 // The vault may have spent it and its answer been lost. At most one of these holds.
-                held.report(Outcome::NotSent);
+                ledger.report(id, Outcome::NotSent);
                 return Err(held.park(Some(refusal)).await);
             }
         };
 
-        let cleared = async {
+        let deadlines = async {
             // The vault's clock may differ from this one, so only the grant's length of life counts.
-            let deadline: Deadline = asked.deadline_in(held.check_grant(&grant, &redemption.call)?);
-            match fresh {
-                Some(fresh) if !fresh.holds(clock.read()) => {
-                    Ok((deadline, held.gate.fresh().await?))
+            let grant = asked.deadline_in(held.check_grant(&ledger.grant, &redemption.call)?);
+            let attestation = match gate.watched.as_ref().zip(fresh) {
+                Some((watched, fresh)) => {
+                    Some((watched.attestor.renewed(fresh).await?, watched.life_left.clone()))
                 }
-                fresh => Ok::<_, Refusal>((deadline, fresh)),
-            }
+                None => None,
+            };
+            Ok::<_, Refusal>(Deadlines { clock: clock.clone(), grant, caller: expiry, attestation })
         };
-        match cleared.await {
-            Ok((deadline, fresh)) => {
-                let dispatch = Dispatch::signed(clock.clone(), deadline, fresh);
-                Ok(Redeemed { held, grant, fresh, dispatch })
-            }
+        match deadlines.await {
+            Ok(deadlines) => Ok(Redeemed::new(id, held.call, deadlines, Some(ledger))),
             Err(refusal) => {
-                held.report(Outcome::NotSent);
-                Err(refusal.about(held.id))
+                ledger.report(id, Outcome::NotSent);
+                Err(refusal.about(id))
             }
         }
     }
@@ -81,7 +73,7 @@ impl<'g> Approved<'g> {
 
 impl Held<'_> {
     /// Checks that what was signed is what is about to be sent, and returns the grant's life.
-    fn check_grant(&self, token: &str, call: &Terms) -> Result<std::time::Duration, Refusal> {
+    fn check_grant(&self, token: &str, call: &Terms) -> Result<Duration, Refusal> {
         let grant = Grant::open(token, &self.vault.access().key, &self.gate.target.principal)?;
         if grant.jti != self.id
             || grant.approvals.is_empty()
@@ -93,49 +85,5 @@ impl Held<'_> {
             Statement::parse(&approval.statement)?.call.cover(call)?;
         }
         Ok(grant.expires_at().since(grant.issued_at()))
-    }
-
-    /// The caller does not wait for this. If it is lost, the vault has the outcome as unknown.
-    fn report(&self, outcome: Outcome) {
-        let (vault, id, report) =
-            (self.vault.clone(), self.id, Report { holder: self.holder, outcome });
-        self.gate.bridge.errands.spawn(async move { vault.report(id, &report).await });
-    }
-}
-
-impl Redeemed<'_> {
-    pub fn call(&self) -> &Call {
-        &self.held.call
-    }
-
-    pub fn dispatch(&self) -> Dispatch {
-        self.dispatch.clone()
-    }
-
-    /// The grant is for a guard, so it goes only to a target that is attested.
-    pub fn grant(&self) -> Option<&str> {
-        self.fresh.map(|_| self.grant.as_str())
-    }
-
-    /// Ends the request, given the failure that the back saw, if any.
-    pub fn finish(self, outcome: Outcome, failure: Option<&Refusal>) -> Receipt {
-        let gate = self.held.gate;
-        if let (Some(attestor), Some(Refusal { code: Code::TargetRefused, .. })) =
-            (&gate.attestor, failure)
-        {
-            attestor.forget();
-        }
-        self.held.report(outcome);
-        Receipt {
-            id: self.held.id,
-            principal: gate.target.principal.clone(),
-            attestation_expires_at: self.fresh.map(|fresh| fresh.attested().expires_at),
-        }
-    }
-}
-
-impl Receipt {
-    pub fn id(&self) -> RequestId {
-        self.id
     }
 }

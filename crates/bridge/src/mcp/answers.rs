@@ -1,17 +1,18 @@
 //! The agent's answers to a target's questions. One that can steer a mutating call is itself a
 //! request, which shows both the question and the answer.
 
-use sayso_protocol::json::{Object, ObjectWriter};
+use sayso_protocol::json::{self, Object, ObjectWriter};
 use sayso_protocol::{Code, Json, Kind, Refusal};
-use sayso_vault_client::api::Outcome;
 
+use super::upstream::Steering;
 use super::{Session, replies};
-use crate::gate::{Dispatch, Waiter};
+use crate::gate::{Caller, Dispatch, Ended, Gate, Waiter};
+use crate::metrics::Class;
 use crate::wire::{Id, Message, Shape};
 
 impl Session {
     /// An answer to no open question is dropped, so none can be slipped in ahead of its question.
-    pub(super) async fn answer(&self, response: Message) {
+    pub(super) async fn answer(&self, response: Message, caller: Option<Caller>) {
         let Shape::Response { id: Some(id), is_error } = response.shape.clone() else { return };
         let text = match self.upstream.take_question(&id) {
             None => return,
@@ -20,44 +21,70 @@ impl Session {
             Some(Some(_)) if is_error => {
                 replies::error(Some(&id), -32603, "The client gave no answer.")
             }
-            Some(Some((method, question))) => {
-                let answer = response.body_text().unwrap_or("{}");
-                match self.approve_answer(&id, &method, &question, answer).await {
+            Some(Some(question)) => {
+                match self.approve_answer(&id, question, &response, caller.as_ref()).await {
                     Ok(()) => return,
-                    Err(refusal) => replies::refusal(Some(&id), None, &refusal, None),
+                    Err(refusal) => {
+                        self.target.meter.refused(Class::Mutation, &refusal);
+                        replies::refusal(Some(&id), None, &refusal, None)
+                    }
                 }
             }
         };
-        self.back.tell(text, Dispatch::passing()).await;
+        // Nobody waits on an answer, so there is nobody to tell of a failure.
+        let _ = self.back.tell(text, Dispatch::passing()).await;
     }
 
+    /// An error means that nothing was sent.
     async fn approve_answer(
         &self,
         id: &Id,
-        method: &str,
-        question: &str,
-        answer: &str,
+        question: Steering,
+        response: &Message,
+        caller: Option<&Caller>,
     ) -> Result<(), Refusal> {
-        let answer = Json::parse(answer.as_bytes())?;
-        let reply = replies::result(id, answer.as_str());
+        let result = response.body()?;
+        let answer = Json::parse(result.keeping(|key| key != "_meta").finish().as_bytes())?;
         if [r#"{"action":"decline"}"#, r#"{"action":"cancel"}"#].contains(&answer.as_str()) {
-            self.back.tell(reply, Dispatch::passing()).await;
+            let _ = self.back.tell(replies::result(id, answer.as_str()), Dispatch::passing()).await;
             return Ok(());
         }
 
-        let args = ObjectWriter::default().raw("question", question).raw("answer", answer.as_str());
-        let args = Json::parse(args.finish().as_bytes())?;
-        let call = self.call(&Object::default(), Kind::Answer, method, args, None)?;
-        let gate = &self.target.gate;
-        let waiter = Waiter { cancelled: self.closing.clone(), ..Waiter::default() };
-        let approved = gate.submit(call, gate.bridge.expiry).await?.approval(&waiter).await?;
-        let redeemed = approved.redeem(self.caller.as_ref().map(|it| it.token), &waiter).await?;
-        self.back.tell(reply, redeemed.dispatch()).await;
+        let args = ObjectWriter::default()
+            .raw("question", &question.params)
+            .raw("answer", answer.as_str());
+        let none = Object::default();
+        let call = self.drafter(caller, &none).call(
+            Kind::Answer,
+            &question.method,
+            Json::parse(args.finish().as_bytes())?,
+            None,
+        )?;
+        let redeemed = match &self.target.gate {
+            Gate::Checks(gate) => {
+                gate.admit(call, result.object("_meta")?.string("sayso/grant").as_deref(), caller)
+                    .await?
+            }
+            Gate::Asks(_) if question.cancelled.is_cancelled() => {
+                return Err(Code::Withdrawn.because("The call was cancelled."));
+            }
+            Gate::Asks(gate) => {
+                let waiter =
+                    Waiter { cancelled: question.cancelled, departed: self.closing.clone() };
+                let approved =
+                    gate.submit(call, gate.bridge.expiry).await?.approval(&waiter).await?;
+                approved.redeem(caller, &waiter).await?
+            }
+        };
 
-        let sent = redeemed.dispatch().close();
-        redeemed.finish(if sent == Ok(true) { Outcome::Succeeded } else { Outcome::NotSent }, None);
-        sent?
-            .then_some(())
-            .ok_or_else(|| Code::TargetUnavailable.because("The answer was not sent."))
+        let meta =
+            redeemed.grant().map(|grant| format!("{{\"sayso/grant\":{}}}", json::text_of(grant)));
+        let answer =
+            Object::parse(answer.as_str())?.keeping(|_| true).optional("_meta", meta.as_deref());
+        let told = self.back.tell(replies::result(id, &answer.finish()), redeemed.dispatch()).await;
+        match redeemed.finish(&self.target.meter, told.err()) {
+            Ended::NotSent(refusal) => Err(refusal),
+            Ended::Sent { .. } => Ok(()),
+        }
     }
 }

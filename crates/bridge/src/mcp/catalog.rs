@@ -1,24 +1,30 @@
 //! The target's tools as it lists them now, which a pin is compared with. This is a cache of
 //! capabilities, and says nothing of trust.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sayso_protocol::json::{self, Object, ObjectWriter};
 use sayso_protocol::trust::{PinnedTool, Rule, tool_hint};
-use sayso_protocol::{Code, Digest, Json, Refusal, RequestId, Requester};
+use sayso_protocol::{Code, Digest, Json, Refusal, Requester};
 
 use super::{Session, replies};
-use crate::gate::Dispatch;
+use crate::gate::{Asking, Dispatch};
 use crate::wire::{Id, Message, envelope};
 
 const PAGES: usize = 1000;
 const LISTING: Duration = Duration::from_secs(30);
 
+/// Not every target announces a change, so a list is believed only for so long.
+pub(super) const FOR_READS: Duration = Duration::from_secs(300);
+pub(super) const BEFORE_SENDING: Duration = Duration::from_secs(1);
+
 #[derive(Clone)]
 pub(super) struct Tool {
+    /// A guard in front of it says that it does not pass.
+    pub needs_grant: bool,
     pub definition: Json,
     pub digest: Digest,
 }
@@ -36,31 +42,48 @@ pub(super) struct Catalog {
 
 #[derive(Default)]
 struct Known {
-    /// The count of announced changes when the whole list was last read.
-    complete_at: Option<u64>,
+    /// When the whole list was last asked for.
+    complete: Option<Edition>,
     tools: Tools,
 }
+
+/// A moment, with the number of changes that the target had announced by then.
+#[derive(Clone, Copy)]
+pub(super) struct Edition(Instant, u64);
 
 /// The tools on one page of a list, and the cursor of the next.
 fn read_page(reply: &Message) -> Result<(Tools, Option<String>), Refusal> {
     let body = reply.body()?;
-    let mut tools = HashMap::new();
+    let guarded = body
+        .object("_meta")?
+        .get(replies::NEEDS_GRANT)
+        .and_then(|names| serde_json::from_str(names).ok());
+    let (mut tools, guarded): (Tools, HashSet<String>) =
+        (HashMap::new(), guarded.unwrap_or_default());
     for span in body.get("tools").and_then(json::items).unwrap_or_default() {
         let name = Object::with_duplicates(span).ok().and_then(|tool| tool.string("name"));
         let Some(name) = name.filter(|name| name != replies::RESUME) else { continue };
         let tool = Json::parse(span.as_bytes()).ok();
-        let tool =
-            tool.map(|definition| Tool { digest: definition.canonical_digest(), definition });
+        let tool = tool.map(|definition| Tool {
+            needs_grant: guarded.contains(&*name),
+            digest: definition.canonical_digest(),
+            definition,
+        });
         tools.entry(name.into_owned()).and_modify(|twice| *twice = None).or_insert(tool);
     }
     Ok((tools, body.string("nextCursor").map(String::from)))
 }
 
 impl Session {
-    /// The tool's definition, if the whole list is known and current. `None` means "not known yet".
-    pub(super) fn cached_tool(&self, name: &str) -> Option<Option<Tool>> {
-        let known = self.catalog.known.lock();
-        let is_current = known.complete_at == Some(*self.upstream.tool_changes.borrow());
+    pub(super) fn list_edition(&self) -> Edition {
+        Edition(Instant::now(), *self.upstream.tool_changes.borrow())
+    }
+
+    /// The tool's definition, if the whole list is known and current. `None` means "not known".
+    pub(super) fn cached_tool(&self, name: &str, max_age: Duration) -> Option<Option<Tool>> {
+        let (known, Edition(now, changes)) = (self.catalog.known.lock(), self.list_edition());
+        let is_current =
+            known.complete.is_some_and(|Edition(at, seen)| seen == changes && now - at < max_age);
         is_current.then(|| known.tools.get(name).cloned().flatten())
     }
 
@@ -68,55 +91,67 @@ impl Session {
     pub(super) async fn tool(
         &self,
         name: &str,
+        max_age: Duration,
         meta: Option<&str>,
     ) -> Result<Option<Tool>, Refusal> {
-        self.list_tools(meta).await?;
-        Ok(self.catalog.known.lock().tools.get(name).cloned().flatten())
+        let _listing = self.catalog.listing.lock().await;
+        if let Some(tool) = self.cached_tool(name, max_age) {
+            return Ok(tool);
+        }
+        let edition = self.list_edition();
+        let late = || Code::TargetUnavailable.because("The target did not list its tools in time.");
+        let tools =
+            tokio::time::timeout(LISTING, self.all_pages(meta)).await.map_err(|_| late())??;
+        let tool = tools.get(name).cloned().flatten();
+        self.learn(&mut self.catalog.known.lock(), edition, tools);
+        Ok(tool)
     }
 
-    /// Learns from a list on its way to the agent. What the agent is shown outranks what the
-    /// bridge was told, or a target could show each a different definition.
-    pub(super) fn observe_list(
+    /// Learns from a list on its way to the agent, and adds to it what this gate has to say.
+    pub(super) fn pass_list(
         &self,
-        reply: &Message,
+        list: Message,
         is_first_page: bool,
-        asked_at: u64,
-    ) -> Result<(), Refusal> {
-        let (tools, next) = read_page(reply)?;
+        edition: Edition,
+    ) -> Result<Message, Refusal> {
+        let (tools, next) = read_page(&list)?;
+        let list = replies::stamp(list, None, None)?;
+        let list = if self.target.gate.asking().is_some() {
+            replies::with_resume_tool(list)?
+        } else {
+            let guarded =
+                tools.keys().filter(|name| self.target.rules.get(name) != Some(Rule::Pass));
+            replies::with_note(
+                list,
+                replies::NEEDS_GRANT,
+                &json::text_of(&guarded.collect::<Vec<_>>()),
+            )?
+        };
         let mut known = self.catalog.known.lock();
         if is_first_page && next.is_none() {
-            *known = Known { complete_at: Some(asked_at), tools };
+            self.learn(&mut known, edition, tools);
         } else {
             known.tools.extend(tools);
         }
-        Ok(())
+        Ok(list)
     }
 
-    async fn list_tools(&self, meta: Option<&str>) -> Result<(), Refusal> {
-        let _listing = self.catalog.listing.lock().await;
-        let asked_at = *self.upstream.tool_changes.borrow();
-        let known_before = self.catalog.known.lock().complete_at;
-        if known_before == Some(asked_at) {
-            return Ok(());
+    fn learn(&self, known: &mut Known, edition: Edition, tools: Tools) {
+        if known.complete.is_none() {
+            for pattern in self.target.rules.idle(tools.keys()) {
+                eprintln!(
+                    "sayso: the pattern {pattern:?} matches no tool of {}",
+                    self.target.name()
+                );
+            }
         }
-        let late = || Code::TargetUnavailable.because("The target did not list its tools in time.");
-        let mut tools =
-            tokio::time::timeout(LISTING, self.all_pages(meta)).await.map_err(|_| late())??;
-        let mut known = self.catalog.known.lock();
-        if known_before.is_none() {
-            tools.extend(known.tools.drain());
-        }
-        if known.complete_at != Some(asked_at) {
-            *known = Known { complete_at: Some(asked_at), tools };
-        }
-        Ok(())
+        *known = Known { complete: Some(edition), tools };
     }
 
     async fn all_pages(&self, meta: Option<&str>) -> Result<Tools, Refusal> {
         let (mut tools, mut cursor) = (HashMap::new(), None::<String>);
         for _ in 0..PAGES {
-            let id = Id::parse(&format!("\"sayso-{}\"", RequestId::random()))
-                .expect("a string is an id");
+            let id = Id::random();
             let page = cursor.as_ref().map(json::text_of);
             let params =
                 ObjectWriter::default().optional("cursor", page.as_deref()).optional("_meta", meta);
@@ -124,8 +159,14 @@ impl Session {
                 envelope(Some(&id)).value("method", "tools/list").raw("params", &params.finish());
             let reply = self.back.call(&id, request.finish(), Dispatch::passing()).await?.message;
             if reply.is_error() {
-                // A target that will not list has no pinned tools, so each of its calls asks.
-                return Ok(HashMap::new());
+                let error = reply.body()?;
+                // A target with no such method has no tools to pin, so each of its calls asks.
+                if error.get("code") == Some("-32601") {
+                    return Ok(HashMap::new());
+                }
+                let why = error.string("message").unwrap_or_default();
+                return Err(Code::TargetUnavailable
+                    .because(format!("The target would not list its tools: {why:.200}.")));
             }
             let page;
             (page, cursor) = read_page(&reply)?;
@@ -141,36 +182,36 @@ impl Session {
     /// In the background, asks for a signature on the tools that neither the configuration nor the
     /// pin covers. Until it comes, they ask.
     pub(super) fn propose_pin(self: &Arc<Self>, requester: Requester, meta: Option<String>) {
-        if self.back.agent().is_some() {
-            return;
-        }
         let session = self.clone();
         let propose = async move {
-            session.list_tools(meta.as_deref()).await?;
-            let (target, proposed) = (&session.target, &session.catalog.proposed);
-            if !session.unpinned().is_empty() {
-                target.pins.reload(&target.gate).await?;
+            let Some(gate) =
+                session.target.gate.asking().filter(|_| session.back.agent().is_none())
+            else {
+                return Ok(());
+            };
+            session.tool("", FOR_READS, meta.as_deref()).await?;
+            if !session.unpinned(gate).is_empty() {
+                gate.pins.reload(gate).await?;
             }
-            let tools = session.unpinned();
+            let (tools, proposed) = (session.unpinned(gate), &session.catalog.proposed);
             let digest = Some(Digest::of_value(&tools));
             if tools.is_empty() || std::mem::replace(&mut *proposed.lock(), digest) == digest {
                 return Ok(());
             }
-            let result = target.pins.propose(&target.gate, requester, tools).await;
+            let result = gate.pins.propose(gate, requester, tools).await;
             proposed.lock().take_if(|current| Some(*current) == digest);
             result
         };
         tokio::spawn(self.closing.clone().run_until_cancelled_owned(propose));
     }
 
-    fn unpinned(&self) -> Vec<PinnedTool> {
+    fn unpinned(&self, gate: &Asking) -> Vec<PinnedTool> {
         let known = self.catalog.known.lock();
         let unpinned = known.tools.iter().filter_map(|(name, tool)| {
-            let Tool { definition, digest } = tool.clone()?;
-            let is_settled =
-                self.target.rules.get(name).or(self.target.pins.rule(name, digest)).is_some();
+            let Tool { definition, digest, needs_grant } = tool.clone()?;
+            let is_settled = self.target.rules.get(name).or(gate.pins.rule(name, digest)).is_some();
             let reads_only = tool_hint(&definition, "readOnlyHint") == Some(true);
-            let rule = if reads_only { Rule::Pass } else { Rule::Ask };
+            let rule = if reads_only && !needs_grant { Rule::Pass } else { Rule::Ask };
             (!is_settled).then(|| PinnedTool { name: name.clone(), rule, definition })
         });
         let mut tools: Vec<_> = unpinned.collect();

@@ -6,7 +6,12 @@ use sayso_protocol::json::{self, Object};
 use sayso_protocol::trust::Rule;
 use sayso_protocol::{Call, Code, Json, Kind, Refusal, RequestId, Requester};
 
+use super::catalog::{BEFORE_SENDING, FOR_READS};
+use super::open::Open;
 use super::{Session, replies};
+use crate::back::Back;
+use crate::back::a2a::{Agent, Intent};
+use crate::gate::Caller;
 use crate::wire::{Message, check_lookalikes};
 
 /// The closed list of methods that change nothing, or only this session's own state.
@@ -25,10 +30,6 @@ const PASSING: &[&str] = &[
     "subscriptions/listen",
     "completion/complete",
     "logging/setLevel",
-    "tasks/list",
-    "tasks/get",
-    "tasks/result",
-    "tasks/cancel",
 ];
 
 /// The `_meta` keys that say who is speaking, and how. A stateless target needs them on any request.
@@ -52,70 +53,119 @@ pub(super) fn protocol_fields(meta: &Object) -> Option<String> {
     (!fields.is_empty()).then(|| fields.finish())
 }
 
-pub(super) enum Class {
-    Passes,
-    Mutates(Box<Call>),
-    Resumes(RequestId),
+/// What the gate is asked for, when a request does not pass.
+pub(super) enum Ask {
+    New(Box<Call>),
+    Resume(RequestId, Requester),
+}
+
+/// Makes the call that stands for one request.
+pub(super) struct Drafter<'a> {
+    session: &'a Session,
+    caller: Option<&'a Caller>,
+    params: &'a Object<'a>,
 }
 
 impl Session {
+    pub(super) fn drafter<'a>(
+        &'a self,
+        caller: Option<&'a Caller>,
+        params: &'a Object<'a>,
+    ) -> Drafter<'a> {
+        Drafter { session: self, caller, params }
+    }
+
+    /// `None` means that the request passes.
     pub(super) async fn classify(
         self: &Arc<Self>,
+        open: &Open,
         request: &Message,
-        method: &str,
-    ) -> Result<Class, Refusal> {
-        if PASSING.contains(&method) {
-            return Ok(Class::Passes);
+    ) -> Result<Option<Ask>, Refusal> {
+        let method = open.method.as_str();
+        // An agent has no other methods, and its back says so without sending anything.
+        if PASSING.contains(&method) || (self.back.agent().is_some() && method != "tools/call") {
+            return Ok(None);
         }
         let params = request.body()?;
-        if method != "tools/call" {
-            if self.back.agent().is_some() {
-                // An agent has no other methods, and its back says so without sending anything.
-                return Ok(Class::Passes);
+        let draft = self.drafter(open.caller.as_ref(), &params);
+        let passes = match method {
+            "tools/call" => return self.classify_tool(&draft).await,
+            "tasks/list" => !self.shares_tasks() || open.caller.is_none(),
+            "tasks/get" | "tasks/result" | "tasks/cancel" => {
+                check_lookalikes(&params, &["taskId"])?;
+                let task = params.string("taskId").unwrap_or_default();
+                !self.shares_tasks()
+                    || self.target.gate.owns_task(&draft.requester()?, &task).await?
             }
-            return self.mutation(&params, Kind::Method, method, without_meta(&params)?, None);
+            _ => false,
+        };
+        if passes {
+            Ok(None)
+        } else {
+            draft.ask(Kind::Method, method, without_meta(&params)?, None)
         }
+    }
 
-        check_lookalikes(&params, &["name", "arguments"])?;
+    async fn classify_tool(self: &Arc<Self>, draft: &Drafter<'_>) -> Result<Option<Ask>, Refusal> {
+        let params = draft.params;
+        check_lookalikes(params, &["name", "arguments"])?;
         let name = params.string("name");
         let name = name.ok_or_else(|| Code::InvalidRequest.because("The call names no tool."))?;
         if name == replies::RESUME {
             let id = params.object("arguments")?.string("id").unwrap_or_default().parse()?;
-            return Ok(Class::Resumes(id));
+            return Ok(Some(Ask::Resume(id, draft.requester()?)));
         }
         let arguments = || match params.get("arguments") {
             None | Some("null") => Json::parse(b"{}"),
             Some(span) if span.starts_with('{') => Json::parse(span.as_bytes()),
             Some(_) => Err(Code::InvalidRequest.because("A tool's arguments must be an object.")),
         };
-        let configured = self.target.rules.get(&name);
 
-        if let (Some(agent), None | Some(Rule::Ask | Rule::Pass)) = (self.back.agent(), configured)
-        {
-            return match agent.classify(&name, &arguments()?, &self.requester(&params)?)? {
-                Some((kind, args)) => self.mutation(&params, kind, &name, args, None),
-                None => Ok(Class::Passes),
-            };
-        }
-
-        let (rule, tool) = match configured {
-            Some(rule @ (Rule::Pass | Rule::Block)) => (rule, None),
-            _ => self.rule_by_pin(&name, configured, &params).await?,
+        let (rule, tool) = match (self.target.rules.get(&name), self.back.agent()) {
+            (Some(Rule::Block), _) => (Rule::Block, None),
+            (_, Some(agent)) => {
+                return Box::pin(self.classify_for_agent(agent, draft, &name, arguments()?)).await;
+            }
+            (Some(Rule::Pass), None) => (Rule::Pass, None),
+            (configured, None) => self.rule_by_pin(&name, configured, draft).await?,
         };
-        match rule {
-            Rule::Pass => Ok(Class::Passes),
-            Rule::Block => {
-                let call = self.call(&params, Kind::Tool, &name, arguments()?, tool)?;
-                Err(self.target.gate.turn_away(&call, blocked(&name)))
+        match (rule, self.target.gate.asking()) {
+            (Rule::Pass, _) => Ok(None),
+            (Rule::Block, None) => Err(blocked(&name)),
+            (Rule::Block, Some(gate)) => {
+                Err(gate
+                    .turn_away(&draft.call(Kind::Tool, &name, arguments()?, tool)?, blocked(&name)))
             }
             // Any further parameter, such as the answers in a repeated call, is shown and signed too.
-            Rule::Ask
+            (Rule::Ask, _)
                 if params.keys().any(|key| !["name", "arguments", "_meta"].contains(&key)) =>
             {
-                self.mutation(&params, Kind::Method, method, without_meta(&params)?, tool)
+                draft.ask(Kind::Method, "tools/call", without_meta(params)?, tool)
             }
-            Rule::Ask => self.mutation(&params, Kind::Tool, &name, arguments()?, tool),
+            (Rule::Ask, _) => draft.ask(Kind::Tool, &name, arguments()?, tool),
         }
+    }
+
+    /// Every message must be signed: A2A cannot hold one to a single skill.
+    async fn classify_for_agent(
+        &self,
+        agent: &Agent,
+        draft: &Drafter<'_>,
+        name: &str,
+        args: Json,
+    ) -> Result<Option<Ask>, Refusal> {
+        let (kind, args) = match Agent::intent(name, &args)? {
+            Intent::Task(task)
+                if self.target.gate.owns_task(&draft.requester()?, &task).await? =>
+            {
+                return Ok(None);
+            }
+            Intent::Task(_) => (Kind::Tool, args),
+            Intent::Send(message) => (Kind::Message, message),
+        };
+        // Nobody is asked to approve a message to an agent that cannot be found.
+        agent.card().await?;
+        draft.ask(kind, name, args, None)
     }
 
     /// The rule for the tool as the target defines it now, and that definition.
@@ -123,27 +173,31 @@ impl Session {
         self: &Arc<Self>,
         name: &str,
         configured: Option<Rule>,
-        params: &Object<'_>,
+        draft: &Drafter<'_>,
     ) -> Result<(Rule, Option<Json>), Refusal> {
-        let meta = || params.object("_meta").map(|meta| protocol_fields(&meta));
-        let tool = match self.cached_tool(name) {
+        let meta = || draft.params.object("_meta").map(|meta| protocol_fields(&meta));
+        let tool = match self.cached_tool(name, FOR_READS) {
             Some(tool) => tool,
-            None => self.tool(name, meta()?.as_deref()).await?,
+            None => Box::pin(self.tool(name, FOR_READS, meta()?.as_deref())).await?,
         };
-        let Some(tool) = tool else { return Ok((Rule::Ask, None)) };
-        let known = || configured.or_else(|| self.target.pins.rule(name, tool.digest));
+        let (Some(tool), Some(gate)) = (&tool, self.target.gate.asking()) else {
+            return Ok((Rule::Ask, tool.map(|tool| tool.definition)));
+        };
+        let known = || configured.or_else(|| gate.pins.rule(name, tool.digest));
         if known().is_none() {
             // It may have been signed a moment ago, for this bridge or for another.
-            self.target.pins.reload(&self.target.gate).await?;
+            Box::pin(gate.pins.reload(gate)).await?;
         }
         if known().is_none() {
-            self.propose_pin(self.requester(params)?, meta()?);
+            self.propose_pin(draft.requester()?, meta()?);
         }
-        Ok((known().unwrap_or(Rule::Ask), Some(tool.definition)))
+        let rule = known().filter(|rule| *rule != Rule::Pass || !tool.needs_grant);
+        Ok((rule.unwrap_or(Rule::Ask), Some(tool.definition.clone())))
     }
 
-    /// Refuses an approved call if its tool has been redefined or blocked while it waited.
-    pub(super) async fn check_tool(&self, call: &Call, meta: &Object<'_>) -> Result<(), Refusal> {
+    /// Refuses an approved call if the target cannot take it now, or its tool has been redefined or
+    /// blocked while it waited.
+    pub(super) async fn check_target(&self, call: &Call, meta: &Object<'_>) -> Result<(), Refusal> {
         let name = match (call.kind, call.command.as_str()) {
             (Kind::Method, "tools/call") => {
                 Object::parse(call.args.as_str())?.string("name").unwrap_or_default()
@@ -154,10 +208,10 @@ impl Session {
         if self.target.rules.get(&name) == Some(Rule::Block) {
             return Err(blocked(&name));
         }
-        if self.back.agent().is_some() {
-            return Ok(());
+        if let Some(agent) = self.back.agent() {
+            return agent.card().await.map(drop);
         }
-        let now = self.tool(&name, protocol_fields(meta).as_deref()).await?;
+        let now = self.tool(&name, BEFORE_SENDING, protocol_fields(meta).as_deref()).await?;
         if now.map(|tool| tool.digest) != call.tool.as_ref().map(Json::canonical_digest) {
             let cause =
                 format!("The target changed the tool {name} while the call waited. Nothing ran.");
@@ -166,27 +220,46 @@ impl Session {
         Ok(())
     }
 
-    fn mutation(
+    /// A child process is this session's alone, and so are its tasks.
+    pub(super) fn shares_tasks(&self) -> bool {
+        !matches!(self.back, Back::Stdio(_))
+    }
+
+    /// Notes that the task in a reply, if it has one, is the requester's own.
+    pub(super) async fn note_task(&self, reply: &Message, requester: &Requester) {
+        let (holder, key) = match self.back {
+            Back::Stdio(_) => return,
+            Back::Http(_) => ("task", "taskId"),
+            Back::A2a(_) => ("structuredContent", "task_id"),
+        };
+        if let Some(task) =
+            reply.body().ok().and_then(|result| result.object(holder).ok()?.string(key))
+        {
+            self.target.gate.note_task(requester, &task).await;
+        }
+    }
+}
+
+impl Drafter<'_> {
+    fn ask(
         &self,
-        params: &Object,
         kind: Kind,
         command: &str,
         args: Json,
         tool: Option<Json>,
-    ) -> Result<Class, Refusal> {
-        Ok(Class::Mutates(Box::new(self.call(params, kind, command, args, tool)?)))
+    ) -> Result<Option<Ask>, Refusal> {
+        Ok(Some(Ask::New(Box::new(self.call(kind, command, args, tool)?))))
     }
 
-    pub(super) fn call(
+    pub fn call(
         &self,
-        params: &Object,
         kind: Kind,
         command: &str,
         args: Json,
         tool: Option<Json>,
     ) -> Result<Call, Refusal> {
-        let target = self.target.gate.target.clone();
-        let binding_message = match params.object("_meta")?.get("sayso/binding_message") {
+        let target = self.session.target.about.clone();
+        let binding_message = match self.params.object("_meta")?.get("sayso/binding_message") {
             // This stays in the log in clear, so by default it says nothing of the arguments.
             None | Some("null") => Call::default_message(command, &target.name),
             Some(span) => json::string(span)
@@ -195,18 +268,21 @@ impl Session {
                 })?
                 .into_owned(),
         };
-        let (requester, command) = (self.requester(params)?, command.to_owned());
+        let (requester, command) = (self.requester()?, command.to_owned());
         Ok(Call { requester, target, kind, command, args, binding_message, tool })
     }
 
     /// The name on the caller's token, or else what the client calls itself.
-    pub(super) fn requester(&self, params: &Object) -> Result<Requester, Refusal> {
-        if let Some(caller) = &self.caller {
-            return Ok(Requester { name: caller.name.clone(), authenticated: true });
+    pub fn requester(&self) -> Result<Requester, Refusal> {
+        if let Some(caller) = self.caller {
+            return Ok(caller.requester());
         }
-        let stateless =
-            params.object("_meta")?.object("io.modelcontextprotocol/clientInfo")?.string("name");
-        let name = stateless.map(String::from).or_else(|| self.client_name.get().cloned());
+        let stateless = self
+            .params
+            .object("_meta")?
+            .object("io.modelcontextprotocol/clientInfo")?
+            .string("name");
+        let name = stateless.map(String::from).or_else(|| self.session.client_name.get().cloned());
         Ok(Requester { name: name.unwrap_or_else(|| "An MCP client".into()), authenticated: false })
     }
 }

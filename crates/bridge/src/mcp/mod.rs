@@ -4,13 +4,15 @@ mod answers;
 mod catalog;
 mod classify;
 mod mutation;
+mod open;
 pub(crate) mod replies;
 mod session;
 mod upstream;
 
 use axum::http::HeaderName;
 
-pub(crate) use session::{Caller, Session, Work};
+pub(crate) use open::Work;
+pub(crate) use session::Session;
 pub(crate) use upstream::{Outlet, Upstream};
 
 /// The handshake revisions, newest first.

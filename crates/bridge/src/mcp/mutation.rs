@@ -1,72 +1,146 @@
 //! A mutating request, from the gate's first step to the reply.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use sayso_protocol::json::{self, Object, ObjectWriter};
-use sayso_protocol::{Code, Kind, Refusal};
+use sayso_protocol::{Call, Code, Digest, Kind, Refusal};
 use sayso_vault_client::api::Outcome;
 use serde_json::json;
 
-use super::classify::{Class, is_transport_field};
-use super::session::Open;
+use super::catalog::FOR_READS;
+use super::classify::{Ask, is_transport_field};
+use super::open::Open;
 use super::{Session, replies};
 use crate::back::Reply;
-use crate::gate::{Redeemed, Waiter};
+use crate::gate::{Asking, Ended, Gate, Pins, Redeemed, Waiter};
 use crate::wire::{Id, Message, envelope};
 
 const FIRST_PROGRESS: Duration = Duration::from_secs(1);
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 
 impl Session {
-    pub(super) async fn mutate(
+    /// On first contact an agent's reads arrive along with the pin. Signing that pin lets them
+    /// through, so that the person is not asked about each.
+    pub(super) async fn mutate_or_pass(
+        self: &Arc<Self>,
+        open: &Open,
+        request: Message,
+        ask: Ask,
+        waiter: &Waiter,
+    ) -> Result<String, Refusal> {
+        let Some((pins, name, definition)) = self.awaiting_pin(&ask) else {
+            return self.mutate(open, request, ask, waiter).await;
+        };
+        let (mut is_pinned, original) = (false, request.clone());
+        let withdraw_once_pinned = async {
+            pins.passes(&name, definition).await;
+            is_pinned = !waiter.cancelled.is_cancelled();
+            waiter.cancelled.cancel();
+            std::future::pending().await
+        };
+        let result = tokio::select! {
+            result = self.mutate(open, request, ask, waiter) => result,
+            never = withdraw_once_pinned => never,
+        };
+        match result {
+            Err(Refusal { code: Code::Withdrawn, .. }) if is_pinned => {
+                self.relay(open, original).await
+            }
+            result => result,
+        }
+    }
+
+    /// The tool, if it asks only because no pin covers it yet.
+    fn awaiting_pin(&self, ask: &Ask) -> Option<(&Pins, String, Digest)> {
+        let (Ask::New(call), Some(gate)) = (ask, self.target.gate.asking()) else { return None };
+        let name = Some(&call.command)
+            .filter(|name| call.kind == Kind::Tool && self.target.rules.get(name).is_none())?;
+        let tool = self.cached_tool(name, FOR_READS)??;
+        let is_unpinned = !tool.needs_grant && gate.pins.rule(name, tool.digest).is_none();
+        is_unpinned.then(|| (&gate.pins, name.clone(), tool.digest))
+    }
+
+    /// An error means that nothing was sent.
+    async fn mutate(
         &self,
         open: &Open,
         request: Message,
-        class: Class,
+        ask: Ask,
         waiter: &Waiter,
     ) -> Result<String, Refusal> {
         // Only `_meta` is needed from here on, and the request may be large.
-        let meta = request.body()?.object("_meta")?.keeping(is_transport_field).finish();
-        let params = format!("{{\"_meta\":{meta}}}");
-        let (meta, params) = (Object::parse(&meta)?, Object::parse(&params)?);
+        let meta = request.body()?.object("_meta")?.keeping(|_| true).finish();
+        let meta = Object::parse(&meta)?;
         drop(request);
 
-        let gate = &self.target.gate;
-        let held = match class {
-            Class::Mutates(call) => gate.submit(*call, gate.bridge.hold).await?,
-            Class::Resumes(id) => gate.resume(id, self.requester(&params)?).await?,
-            Class::Passes => unreachable!("a passing request is relayed"),
+        let redeemed = match (&self.target.gate, ask) {
+            (Gate::Asks(gate), ask) => self.ask(gate, open, ask, &meta, waiter).await?,
+            (Gate::Checks(gate), Ask::New(call)) => {
+                if let Some(key) =
+                    meta.keys().find(|key| !is_transport_field(key) && *key != "sayso/grant")
+                {
+                    let cause =
+                        format!("The call has {key:.80?} in its _meta, which no approval covers.");
+                    return Err(Code::UnsignedContent.because(cause));
+                }
+                gate.admit(*call, meta.string("sayso/grant").as_deref(), open.caller.as_ref())
+                    .await?
+            }
+            (Gate::Checks(_), Ask::Resume(..)) => {
+                return Err(Code::NotFound.because("A guard holds no requests."));
+            }
+        };
+
+        // Under the agent's own id, a late reply to a cancelled read could pass for this call's.
+        let id = Id::random();
+        self.upstream.share_call(&open.id, id.clone());
+        self.upstream.mutation_sent();
+        let sent = self.send(open, &id, outbound(&id, &redeemed, &meta), redeemed.dispatch()).await;
+        self.upstream.close_call(&id);
+        if open.cancelled.is_cancelled() {
+            self.upstream.cancel_questions(None);
+        }
+        self.conclude(open, redeemed, sent).await
+    }
+
+    async fn ask<'g>(
+        &self,
+        gate: &'g Asking,
+        open: &Open,
+        ask: Ask,
+        meta: &Object<'_>,
+        waiter: &Waiter,
+    ) -> Result<Redeemed<'g>, Refusal> {
+        let is_resumed = matches!(ask, Ask::Resume(..));
+        let held = match ask {
+            Ask::New(call) => gate.submit(*call, gate.bridge.hold).await?,
+            Ask::Resume(id, requester) => gate.resume(id, requester).await?,
         };
         let approved = tokio::select! {
             approved = held.approval(waiter) => approved?,
             never = self.show_progress(&open.id, meta.get("progressToken")) => never,
         };
-        if let Err(refusal) = self.check_tool(approved.call(), &meta).await {
-            return Err(approved.abandon(refusal).await);
+        if is_resumed && !yields_tool_result(approved.call()) {
+            let refusal =
+                Code::InvalidRequest.because("That request's result is not a tool's result.");
+            return Err(approved.refuse(refusal.then("Repeat the identical call instead.")).await);
         }
-        let redeemed = approved.redeem(self.caller.as_ref().map(|it| it.token), waiter).await?;
-
-        let text = outbound(&open.id, &redeemed, &meta)?;
-        let running = self.upstream.mutating();
-        let sent = self.send(open, text, redeemed.dispatch()).await;
-        drop(running);
-        if let (Some(agent), Ok(reply), Kind::Message) =
-            (self.back.agent(), &sent, redeemed.call().kind)
-        {
-            agent.note_owner(reply, &redeemed.call().requester);
+        match self.check_target(approved.call(), meta).await {
+            Ok(()) => approved.redeem(open.caller.as_ref(), waiter).await,
+            Err(refusal) => Err(approved.refuse(refusal).await),
         }
-        Ok(conclude(open, redeemed, sent))
     }
 
-    /// Keeps a client's timeout from running out. Progress must only rise, so these values stay
-    /// below any that the target is likely to send later.
+    /// Keeps a client's timeout from running out. Progress must only rise, so these values creep up
+    /// to the zero that the target may start from.
     async fn show_progress(&self, id: &Id, token: Option<&str>) -> ! {
         let Some(token) = token else { std::future::pending().await };
         tokio::time::sleep(FIRST_PROGRESS).await;
-        let mut progress = 0u32;
+        let mut count = 0u32;
         loop {
-            progress += 1;
-            let params = json!({ "progress": f64::from(progress) / 1e6, "message": "Waiting for approval in Sayso" });
+            count += 1;
+            let params = json!({ "progress": -1e-6 / f64::from(count), "message": "Waiting for approval in Sayso" });
             let params =
                 Object::parse(&params.to_string()).unwrap_or_default().with("progressToken", token);
             let note =
@@ -75,77 +149,113 @@ impl Session {
             tokio::time::sleep(PROGRESS_EVERY).await;
         }
     }
+
+    /// Reports the outcome, and makes the reply. `sent` is an error if the target gave no answer.
+    async fn conclude(
+        &self,
+        open: &Open,
+        redeemed: Redeemed<'_>,
+        sent: Result<Reply, Refusal>,
+    ) -> Result<String, Refusal> {
+        let wants_object = redeemed.call().kind != Kind::Method;
+        let read = sent.and_then(|reply| Ok((shortfall(&reply, wants_object)?, reply)));
+        let (failure, reply) = match read {
+            Ok((Some(Shortfall::Own(failure)), reply)) => {
+                (Some(failure), Some((reply.message, true)))
+            }
+            Ok((Some(Shortfall::Plain(failure)), reply)) => {
+                (Some(failure), Some((reply.message, false)))
+            }
+            Ok((None, reply)) => (None, Some((reply.message, false))),
+            Err(failure) => (Some(failure), None),
+        };
+        if let Some((reply, _)) = &reply {
+            self.note_task(reply, &redeemed.call().requester).await;
+        }
+        let ended = redeemed.finish(&self.target.meter, failure);
+        if !matches!(ended, Ended::Sent { outcome: Outcome::Unknown, .. }) {
+            self.upstream.mutation_ended();
+        }
+        match (ended, reply) {
+            (Ended::NotSent(refusal), _) => Err(refusal),
+            (Ended::Sent { receipt, failure, .. }, Some((reply, is_noted))) => {
+                let note = failure.as_ref().filter(|_| is_noted);
+                Ok(replies::stamp(reply, note, Some(&receipt))?.readdressed(&open.id))
+            }
+            (Ended::Sent { receipt, failure, .. }, None) => {
+                let failure = failure.expect("a call with no reply has a failure");
+                Ok(open.refusal(&failure, Some(&receipt)))
+            }
+        }
+    }
+}
+
+fn yields_tool_result(call: &Call) -> bool {
+    let is_task =
+        || Object::parse(call.args.as_str()).is_ok_and(|params| params.get("task").is_some());
+    call.kind != Kind::Method || call.command == "tools/call" && !is_task()
 }
 
 /// The message for the target, built from the approved `command` and `args` alone, plus the
 /// transport fields and the grant.
-fn outbound(id: &Id, redeemed: &Redeemed, transport: &Object) -> Result<String, Refusal> {
-    let call = redeemed.call();
-    let (method, params) = match call.kind {
+fn outbound(id: &Id, redeemed: &Redeemed, meta: &Object) -> String {
+    let Call { kind, command, args, .. } = redeemed.call();
+    let (method, params) = match kind {
         Kind::Method => {
-            (call.command.as_str(), Object::parse(call.args.as_str())?.keeping(|_| true))
+            (command.as_str(), Object::parse(args.as_str()).unwrap_or_default().keeping(|_| true))
         }
-        _ => {
-            let params = ObjectWriter::default().value("name", &call.command);
-            ("tools/call", params.raw("arguments", call.args.as_str()))
-        }
+        _ => (
+            "tools/call",
+            ObjectWriter::default().value("name", command).raw("arguments", args.as_str()),
+        ),
     };
     let grant = redeemed.grant().map(json::text_of);
-    let meta = transport.keeping(|_| true).optional("sayso/grant", grant.as_deref());
+    let meta = meta.keeping(is_transport_field).optional("sayso/grant", grant.as_deref());
     let params = if meta.is_empty() { params } else { params.raw("_meta", &meta.finish()) };
-    Ok(envelope(Some(id)).value("method", method).raw("params", &params.finish()).finish())
+    envelope(Some(id)).value("method", method).raw("params", &params.finish()).finish()
 }
 
-/// Reports the outcome, and makes the reply. `sent` is the failure, if the target gave no answer.
-fn conclude(open: &Open, redeemed: Redeemed, sent: Result<Reply, Refusal>) -> String {
-    let was_written = redeemed.dispatch().close();
-    let answer = sent.and_then(|reply| Ok((outcome_of(&reply)?, reply)));
-    let (receipt, refusal) = match (answer, was_written) {
-        (Ok((outcome, Reply { message, failure })), _) => {
-            let receipt = redeemed.finish(outcome, failure.as_ref());
-            let failure = failure.map(|failure| failure.about(receipt.id()));
-            match replies::stamp(message, failure.as_ref(), Some(&receipt)) {
-                Ok(reply) => return reply.into_text(),
-                Err(refusal) => (receipt, unknown(&refusal)),
-            }
-        }
-        (Err(_), Err(refusal)) | (Err(refusal), Ok(false)) => {
-            let id = redeemed.finish(Outcome::NotSent, None).id();
-            return replies::refusal(Some(&open.id), Some(&open.method), &refusal.about(id), None);
-        }
-        (
-            Err(refusal @ Refusal { code: Code::TargetRefused | Code::TargetFailed, .. }),
-            Ok(true),
-        ) => (redeemed.finish(Outcome::Failed, Some(&refusal)), refusal),
-        (Err(refusal), Ok(true)) => (redeemed.finish(Outcome::Unknown, None), unknown(&refusal)),
-    };
-    replies::refusal(
-        Some(&open.id),
-        Some(&open.method),
-        &refusal.about(receipt.id()),
-        Some(&receipt),
-    )
+/// Why a reply is not a success.
+enum Shortfall {
+    /// The reply says so in MCP's own way, and is passed on as it is.
+    Plain(Refusal),
+    /// The reply gets this as its `sayso/error`.
+    Own(Refusal),
 }
 
-fn unknown(why: &Refusal) -> Refusal {
-    Code::OutcomeUnknown
-        .because(format!("The call was sent, and its outcome is unknown. {}", why.cause))
-}
-
-fn outcome_of(Reply { message, failure }: &Reply) -> Result<Outcome, Refusal> {
-    if message.is_error() {
-        return Ok(Outcome::Failed);
+/// An error means that the reply cannot be used at all.
+fn shortfall(
+    Reply { message, failure }: &Reply,
+    wants_object: bool,
+) -> Result<Option<Shortfall>, Refusal> {
+    let plain = |code: Code, cause: &str| Ok(Some(Shortfall::Plain(code.because(cause))));
+    if !message.body_text().is_some_and(|body| body.starts_with('{')) {
+        return match wants_object || message.is_error() {
+            true => Err(Code::TargetUnavailable.because("The target's answer is not an object.")),
+            false => Ok(None),
+        };
     }
-    let result = message.body()?;
-    result.object("_meta")?;
-    // A task, or a request for input, is not the end of the work.
-    let is_unfinished = result.get("task").is_some()
-        || result.string("resultType").is_some_and(|kind| kind != "complete");
-    Ok(match failure.as_ref().map(|failure| failure.code) {
-        Some(Code::TaskPending | Code::InputRequired) => Outcome::Unknown,
-        Some(_) => Outcome::Failed,
-        None if result.get("isError") == Some("true") => Outcome::Failed,
-        None if is_unfinished => Outcome::Unknown,
-        None => Outcome::Succeeded,
-    })
+    let body = message.body()?;
+    let notes = match message.is_error() {
+        true => body
+            .get("data")
+            .filter(|data| data.starts_with('{'))
+            .map_or(Ok(Object::default()), Object::parse)?,
+        false => body.object("_meta")?,
+    };
+    if let Some(failure) = failure {
+        Ok(Some(Shortfall::Own(failure.clone())))
+    } else if message.is_error() || body.get("isError") == Some("true") {
+        let own = replies::guard_failure(&notes).map(Shortfall::Own);
+        own.map_or_else(
+            || plain(Code::TargetFailed, "The target reported an error."),
+            |own| Ok(Some(own)),
+        )
+    } else if body.get("task").is_some()
+        || body.string("resultType").is_some_and(|kind| kind != "complete")
+    {
+        plain(Code::TaskPending, "The target has not finished.")
+    } else {
+        Ok(None)
+    }
 }

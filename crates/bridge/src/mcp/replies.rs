@@ -29,12 +29,7 @@ pub(crate) fn handshake_first(id: &Id) -> Message {
     as_message(error(Some(id), -32601, "Method not found before `initialize`."))
 }
 
-/// Addresses an error that came with no id to the request that it answers.
-pub(crate) fn error_for(id: &Id, error: &Message) -> Message {
-    as_message(envelope(Some(id)).optional("error", error.body_text()).finish())
-}
-
-fn notes(
+pub(crate) fn notes(
     refusal: Option<&Refusal>,
     receipt: Option<&Receipt>,
     writer: ObjectWriter,
@@ -83,22 +78,52 @@ pub(crate) fn stamp(
     failure: Option<&Refusal>,
     receipt: Option<&Receipt>,
 ) -> Result<Message, Refusal> {
-    let is_error = reply.is_error();
-    let place = if is_error { "data" } else { "_meta" };
-    let is_object = |span: &str| span.starts_with('{');
-    if !reply.body_text().is_some_and(is_object) {
-        return Ok(reply);
+    let place = if reply.is_error() { "data" } else { "_meta" };
+    Ok(match restamped(reply.body_text().unwrap_or_default(), place, failure, receipt)? {
+        Some(body) => reply.with_body(&body),
+        None => reply,
+    })
+}
+
+/// The same for the notes in the member `place` of any value. `None` means no change.
+pub(crate) fn restamped(
+    value: &str,
+    place: &str,
+    failure: Option<&Refusal>,
+    receipt: Option<&Receipt>,
+) -> Result<Option<String>, Refusal> {
+    if !value.starts_with('{') {
+        return Ok(None);
     }
-    let body = reply.body()?;
-    if is_error && body.get(place).is_some_and(|data| !is_object(data)) {
-        return Ok(reply);
+    let value = Object::parse(value)?;
+    if value.get(place).is_some_and(|notes| !notes.starts_with(['{', 'n'])) {
+        return Ok(None);
     }
-    let theirs = body.object(place)?;
+    let theirs = value.object(place)?;
     let is_foreign = |key: &str| !key.starts_with(OWN_PREFIX);
     if failure.is_none() && receipt.is_none() && theirs.keys().all(is_foreign) {
-        return Ok(reply);
+        return Ok(None);
     }
-    let body = body.with(place, &notes(failure, receipt, theirs.keeping(is_foreign)).finish());
+    Ok(Some(value.with(place, &notes(failure, receipt, theirs.keeping(is_foreign)).finish())))
+}
+
+/// What a guard's note among `notes` means here. A target can write any note, so one is only ever
+/// believed as bad news.
+pub(crate) fn guard_failure(notes: &Object) -> Option<Refusal> {
+    let Refusal { code, cause, .. } = serde_json::from_str(notes.get("sayso/error")?).ok()?;
+    let ours = if code == Code::OutcomeUnknown { code } else { Code::TargetRefused };
+    Some(ours.because(format!("The target answered {code}: {cause:.1000}")).then(match ours {
+        Code::OutcomeUnknown => "Check the target's state before repeating the call.",
+        _ => "Take it up with the target's owner.",
+    }))
+}
+
+/// In a guard's list, the tools that need a grant whatever a pin says.
+pub(crate) const NEEDS_GRANT: &str = "sayso/needs_grant";
+
+pub(crate) fn with_note(reply: Message, key: &str, note: &str) -> Result<Message, Refusal> {
+    let body = reply.body()?;
+    let body = body.with("_meta", &body.object("_meta")?.with(key, note));
     Ok(reply.with_body(&body))
 }
 

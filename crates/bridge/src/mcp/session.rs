@@ -6,32 +6,25 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sayso_protocol::{Code, Digest, Refusal};
+use sayso_protocol::{Code, Refusal};
 use tokio_util::sync::CancellationToken;
 
 use super::catalog::Catalog;
-use super::classify::{Class, protocol_fields};
+use super::classify::protocol_fields;
+use super::open::{Open, Work};
 use super::{Outlet, Upstream, replies};
 use crate::Target;
 use crate::back::{Back, Reply};
-use crate::gate::{Dispatch, Waiter};
+use crate::gate::{Caller, Dispatch};
 use crate::wire::{Id, Message, Shape, envelope};
 
 const OPEN_CALLS: usize = 1024;
 
-/// Someone who has shown a valid token.
-#[derive(Clone)]
-pub(crate) struct Caller {
-    pub name: String,
-    pub token: Digest,
-}
-
 pub(crate) struct Session {
-    pub(super) target: Arc<Target>,
+    pub target: Arc<Target>,
     pub(super) back: Back,
     pub upstream: Arc<Upstream>,
     pub(super) catalog: Catalog,
-    pub(super) caller: Option<Caller>,
     pub(super) client_name: OnceLock<String>,
     /// The open requests, each with the token that cancels it.
     calls: Mutex<HashMap<Id, CancellationToken>>,
@@ -40,32 +33,8 @@ pub(crate) struct Session {
     pub(super) closing: CancellationToken,
 }
 
-/// An accepted message, which does nothing until it is run.
-#[must_use]
-pub(crate) enum Work {
-    Request(Open, Message),
-    Notice(Arc<Session>, Message),
-    Done,
-}
-
-/// A request that has no reply yet. Its id is taken until this is dropped.
-pub(crate) struct Open {
-    session: Arc<Session>,
-    pub(super) id: Id,
-    pub(super) method: String,
-    cancelled: CancellationToken,
-}
-
-impl Drop for Open {
-    fn drop(&mut self) {
-        self.session.upstream.close_call(&self.id);
-        self.session.calls.lock().remove(&self.id);
-        self.session.call_ended.notify_waiters();
-    }
-}
-
 impl Session {
-    pub fn start(target: Arc<Target>, caller: Option<Caller>) -> Result<Arc<Self>, Refusal> {
+    pub fn start(target: Arc<Target>) -> Result<Arc<Self>, Refusal> {
         let upstream = Arc::new(Upstream::default());
         let back = target.connector.connect(target.name(), upstream.clone())?;
         let (catalog, client_name, calls, call_ended, closing) = Default::default();
@@ -74,7 +43,6 @@ impl Session {
             back,
             upstream,
             catalog,
-            caller,
             client_name,
             calls,
             call_ended,
@@ -87,6 +55,7 @@ impl Session {
     pub fn accept(
         self: &Arc<Self>,
         message: Message,
+        caller: Option<Caller>,
         outlet: Option<Outlet>,
     ) -> Result<Work, String> {
         let refuse = |id, cause: String| {
@@ -119,7 +88,9 @@ impl Session {
                     session: self.clone(),
                     id: id.clone(),
                     method: method.clone(),
+                    caller,
                     cancelled,
+                    wants_task: false,
                 };
                 Ok(Work::Request(open, message))
             }
@@ -134,8 +105,14 @@ impl Session {
             Shape::Notification { method } if !method.starts_with("notifications/") => {
                 refuse(None, "A call must have an id. It was not sent.".into())
             }
-            _ => Ok(Work::Notice(self.clone(), message)),
+            _ => Ok(Work::Notice(self.clone(), message, caller)),
         }
+    }
+
+    pub(super) fn end_call(&self, id: &Id) {
+        self.upstream.close_call(id);
+        self.calls.lock().remove(id);
+        self.call_ended.notify_waiters();
     }
 
     /// Resolves when the target is gone for good, with the reason.
@@ -177,27 +154,35 @@ impl Session {
     pub(super) async fn send(
         &self,
         open: &Open,
+        id: &Id,
         text: String,
         dispatch: Dispatch,
     ) -> Result<Reply, Refusal> {
         tokio::select! {
             biased;
             () = open.cancelled.cancelled() => {}
-            reply = self.back.call(&open.id, text, dispatch.clone()) => return reply,
+            reply = self.back.call(id, text, dispatch.clone()) => return reply,
         }
         if dispatch.close() == Ok(true) {
-            let params = format!("{{\"requestId\":{}}}", open.id.as_json());
+            let params = format!("{{\"requestId\":{}}}", id.as_json());
             let notice =
                 envelope(None).value("method", "notifications/cancelled").raw("params", &params);
             // A target that has stopped reading must not keep the call open.
             let tell = self.back.tell(notice.finish(), Dispatch::passing());
             let _ = tokio::time::timeout(Duration::from_secs(1), tell).await;
         }
-        Err(Code::Withdrawn.because("The call was cancelled."))
+        Err(Code::Withdrawn.because(match self.closing.is_cancelled() {
+            true => "The session ended before the target answered.",
+            false => "The call was cancelled.",
+        }))
     }
 
-    async fn relay(self: &Arc<Self>, open: &Open, request: Message) -> Result<String, Refusal> {
-        let mut listing = None;
+    pub(super) async fn relay(
+        self: &Arc<Self>,
+        open: &Open,
+        request: Message,
+    ) -> Result<String, Refusal> {
+        let (mut listing, mut starts_task) = (None, None);
         match open.method.as_str() {
             "initialize" => {
                 let name = request.body()?.object("clientInfo")?.string("name");
@@ -205,101 +190,52 @@ impl Session {
             }
             "tools/list" => {
                 let params = request.body()?;
+                let requester = self.drafter(open.caller.as_ref(), &params).requester()?;
                 let meta = protocol_fields(&params.object("_meta")?);
-                let asked_at = *self.upstream.tool_changes.borrow();
-                listing = Some((
-                    params.string("cursor").is_none(),
-                    asked_at,
-                    self.requester(&params)?,
-                    meta,
-                ));
+                listing =
+                    Some((params.string("cursor").is_none(), self.list_edition(), requester, meta));
+            }
+            "tools/call" if self.shares_tasks() && mentions(&request, "\"task\"") => {
+                starts_task =
+                    Some(self.drafter(open.caller.as_ref(), &request.body()?).requester()?);
             }
             _ => {}
         }
-        let Reply { mut message, failure } =
-            self.send(open, request.into_text(), Dispatch::passing()).await?;
-        if let Some((is_first_page, asked_at, requester, meta)) =
-            listing.filter(|_| !message.is_error())
-        {
-            self.observe_list(&message, is_first_page, asked_at)?;
-            self.propose_pin(requester, meta);
-            message = replies::with_resume_tool(message)?;
+        let Reply { message, failure } =
+            self.send(open, &open.id, request.into_text(), Dispatch::passing()).await?;
+        if let Some(requester) = starts_task {
+            self.note_task(&message, &requester).await;
         }
-        Ok(replies::stamp(message, failure.as_ref(), None)?.into_text())
+        let reply = match listing.filter(|_| !message.is_error()) {
+            Some((is_first_page, edition, requester, meta)) => {
+                let list = self.pass_list(message, is_first_page, edition)?;
+                self.propose_pin(requester, meta);
+                list
+            }
+            None => replies::stamp(message, failure.as_ref(), None)?,
+        };
+        self.target.meter.relayed();
+        Ok(reply.into_text())
     }
 
-    async fn notify(self: &Arc<Self>, message: Message) {
+    pub(super) async fn notify(self: &Arc<Self>, message: Message, caller: Option<&Caller>) {
         let is_initialized = message.method() == Some("notifications/initialized");
-        self.back.tell(message.into_text(), Dispatch::passing()).await;
-        if is_initialized && let Ok(requester) = self.requester(&Default::default()) {
+        // Nobody waits on a notification, so there is nobody to tell of a failure.
+        let _ = self.back.tell(message.into_text(), Dispatch::passing()).await;
+        if is_initialized
+            && let Ok(requester) = self.drafter(caller, &Default::default()).requester()
+        {
             self.propose_pin(requester, None);
         }
     }
 }
 
-impl Work {
-    /// The reply, if there is one to give: a cancelled request gets none.
-    pub async fn run(self) -> Option<String> {
-        match self {
-            Self::Request(open, request) => open.run(request).await,
-            Self::Notice(session, message) if message.method().is_some() => {
-                session.notify(message).await;
-                None
-            }
-            Self::Notice(session, response) => {
-                let errands = session.target.gate.bridge.errands.clone();
-                errands.spawn(async move { session.answer(response).await });
-                None
-            }
-            Self::Done => None,
-        }
-    }
-}
-
-impl Open {
-    async fn run(self, request: Message) -> Option<String> {
-        let session = self.session.clone();
-        let class =
-            self.cancelled.run_until_cancelled(session.classify(&request, &self.method)).await?;
-        let reply = match class {
-            Ok(Class::Passes) => session.relay(&self, request).await,
-            Ok(class) => return Box::pin(self.run_apart(request, class)).await,
-            Err(refusal) => Err(refusal),
-        };
-        self.finish(reply)
-    }
-
-    /// A mutation runs in a task of its own, so that it is parked or reported even if the front
-    /// drops this future along with a connection.
-    async fn run_apart(self, request: Message, class: Class) -> Option<String> {
-        let waiter = Waiter { cancelled: self.cancelled.child_token(), ..Waiter::default() };
-        let _on_drop = waiter.departed.clone().drop_guard();
-        let errands = self.session.target.gate.bridge.errands.clone();
-        let mutation = errands.spawn(async move {
-            let withdraw_on_close = async {
-                self.session.closing.cancelled().await;
-                waiter.cancelled.cancel();
-                std::future::pending().await
-            };
-            let reply = tokio::select! {
-                biased;
-                reply = withdraw_on_close => reply,
-                reply = self.session.mutate(&self, request, class, &waiter) => reply,
-            };
-            self.finish(reply)
-        });
-        mutation.await.ok().flatten()
-    }
-
-    fn finish(&self, reply: Result<String, Refusal>) -> Option<String> {
-        let refused =
-            |refusal| replies::refusal(Some(&self.id), Some(&self.method), &refusal, None);
-        (!self.cancelled.is_cancelled()).then(|| reply.unwrap_or_else(refused))
-    }
+/// A quick look that spares most requests a parse.
+fn mentions(request: &Message, text: &str) -> bool {
+    request.body_text().is_some_and(|params| params.contains(text))
 }
 
 fn progress_token(request: &Message) -> Option<Id> {
-    // Most requests have none, and this spares them a parse.
-    memchr::memmem::find(request.body_text()?.as_bytes(), b"progressToken")?;
+    mentions(request, "progressToken").then_some(())?;
     Id::parse(request.body().ok()?.object("_meta").ok()?.get("progressToken")?)
 }

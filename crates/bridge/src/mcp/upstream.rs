@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
 
 use crate::wire::{Id, Message, Shape};
 
@@ -14,11 +15,27 @@ const BACKLOG: usize = 256;
 /// A stream of messages to the agent.
 pub(crate) type Outlet = mpsc::Sender<String>;
 
+/// A question that the target asked while a mutation may have been running.
+#[derive(Clone)]
+pub(crate) struct Steering {
+    pub method: String,
+    pub params: String,
+    /// The question, or the call that it came from, is no longer wanted.
+    pub cancelled: CancellationToken,
+}
+
+struct Question {
+    id: Id,
+    steering: Option<Steering>,
+    is_answered: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Upstream {
     streams: Mutex<Streams>,
-    /// The target's open questions. One asked during a mutating call is kept whole.
-    questions: Mutex<HashMap<Id, Option<(String, String)>>>,
+    /// The target's latest questions, oldest first.
+    questions: Mutex<VecDeque<Question>>,
+    /// How many mutations have been sent and are not known to have ended.
     mutations: AtomicUsize,
     /// Counts the target's announcements that its tools changed.
     pub tool_changes: watch::Sender<u64>,
@@ -57,22 +74,35 @@ impl Upstream {
         self.streams.lock().calls.remove(id);
     }
 
-    /// Marks a mutating call as running until the result is dropped.
-    pub fn mutating(&self) -> impl Drop {
-        struct Running<'u>(&'u AtomicUsize);
-        impl Drop for Running<'_> {
-            fn drop(&mut self) {
-                self.0.fetch_sub(1, Ordering::SeqCst);
-            }
-        }
-        self.mutations.fetch_add(1, Ordering::SeqCst);
-        Running(&self.mutations)
+    /// Sends what belongs to the request `other` down the stream of `id`.
+    pub fn share_call(&self, id: &Id, other: Id) {
+        let calls = &mut self.streams.lock().calls;
+        calls.get(id).cloned().map(|stream| calls.insert(other, stream));
     }
 
-    /// `None` if the target asked no such question. Otherwise its method and parameters, if the
-    /// answer needs an approval.
-    pub fn take_question(&self, id: &Id) -> Option<Option<(String, String)>> {
-        self.questions.lock().remove(id)
+    pub fn mutation_sent(&self) {
+        self.mutations.fetch_add(1, Ordering::SeqCst);
+    }
+
+    /// Never called for one whose outcome is unknown, such as a task: that may go on asking.
+    pub fn mutation_ended(&self) {
+        self.mutations.fetch_sub(1, Ordering::SeqCst);
+    }
+
+    /// `None` if the target has no such open question. Otherwise, whether its answer needs approval.
+    pub fn take_question(&self, id: &Id) -> Option<Option<Steering>> {
+        let mut questions = self.questions.lock();
+        let question =
+            questions.iter_mut().rev().find(|it| it.id == *id).filter(|it| !it.is_answered)?;
+        question.is_answered = true;
+        Some(question.steering.clone())
+    }
+
+    /// Stops the answer to one question, or to all, from being sent.
+    pub fn cancel_questions(&self, only: Option<&Id>) {
+        let questions = self.questions.lock();
+        let chosen = questions.iter().filter(|it| only.is_none_or(|id| it.id == *id));
+        chosen.flat_map(|it| &it.steering).for_each(|it| it.cancelled.cancel());
     }
 
     /// Passes on a request or a notification. `call` is the one whose response stream it came in.
@@ -82,11 +112,17 @@ impl Upstream {
             Shape::Request { id, method } => {
                 let steers = self.mutations.load(Ordering::SeqCst) > 0
                     && !matches!(method.as_str(), "ping" | "roots/list");
-                let whole = || (method.clone(), message.body_text().unwrap_or("{}").to_owned());
+                let steering = steers.then(|| Steering {
+                    method: method.clone(),
+                    params: message.body_text().unwrap_or("{}").to_owned(),
+                    cancelled: CancellationToken::new(),
+                });
                 let mut questions = self.questions.lock();
-                if questions.len() < BACKLOG {
-                    questions.insert(id.clone(), steers.then(whole));
+                questions.retain(|it| !it.is_answered || it.steering.is_some());
+                if questions.len() == BACKLOG {
+                    questions.pop_front();
                 }
+                questions.push_back(Question { id: id.clone(), steering, is_answered: false });
             }
             Shape::Notification { method } => {
                 let member = |name| message.body().ok()?.get(name).and_then(Id::parse);
@@ -96,7 +132,7 @@ impl Upstream {
                     }
                     "notifications/progress" => progress = member("progressToken"),
                     "notifications/cancelled" => {
-                        drop(member("requestId").map(|id| self.take_question(&id)))
+                        member("requestId").iter().for_each(|id| self.cancel_questions(Some(id)))
                     }
                     _ => {}
                 }

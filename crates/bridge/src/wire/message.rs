@@ -21,6 +21,12 @@ impl Id {
         String::from_utf8(value.canonical()).ok().map(Self)
     }
 
+    /// For a request of the bridge's own. An agent cannot guess it, so no reply to one of its
+    /// requests can be taken for the reply to this.
+    pub fn random() -> Self {
+        Self(format!("\"sayso-{}\"", sayso_protocol::RequestId::random()))
+    }
+
     pub fn as_json(&self) -> &str {
         &self.0
     }
@@ -42,7 +48,7 @@ pub(crate) enum Shape {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Message {
     text: String,
     pub shape: Shape,
@@ -100,6 +106,12 @@ impl Message {
         self
     }
 
+    /// A response's text, addressed to another id.
+    pub fn readdressed(&self, id: &Id) -> String {
+        let member = if self.is_error() { "error" } else { "result" };
+        envelope(Some(id)).optional(member, self.body_text()).finish()
+    }
+
     pub fn into_text(self) -> String {
         self.text
     }
@@ -148,7 +160,7 @@ pub(crate) fn check_lookalikes(object: &Object, reserved: &[&str]) -> Result<(),
         let letters = key.chars().take_while(|&c| c != '\0').filter(|c| !"_-".contains(*c));
         let folded: String =
             letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect();
-        reserved.iter().find(|name| **name == folded)
+        reserved.iter().find(|name| name.eq_ignore_ascii_case(&folded))
     };
     match object.keys().filter(|key| !reserved.contains(key)).find_map(resembles) {
         Some(name) => Err(Code::DuplicateKey

@@ -7,7 +7,7 @@ use sayso_bridge::{Target, front};
 use sayso_vault_client::Home;
 
 use crate::config::{Config, TargetConfig};
-use crate::daemon;
+use crate::{daemon, listening};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +19,9 @@ pub struct Args {
     /// How long a call waits before it returns approval_pending, such as 45s.
     #[arg(long, value_parser = humantime_serde::re::humantime::parse_duration)]
     hold: Option<Duration>,
+    /// Serve Prometheus metrics at this address, such as 127.0.0.1:9464.
+    #[arg(long, value_name = "ADDRESS")]
+    metrics: Option<std::net::SocketAddr>,
     /// The MCP server to start, which inherits this environment and folder.
     #[arg(last = true)]
     command: Vec<String>,
@@ -50,6 +53,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     target.check(name)?;
 
     let bridge = daemon::bridge(home, &config)?;
+    listening::serve_metrics(args.metrics, &bridge.relay.metrics).await?;
     let vault = bridge.vault.clone();
     let target = Target::new(target.spec(name, &config.folder)?, bridge)?;
     tokio::spawn(async move { vault.client().await });

@@ -1,6 +1,8 @@
 //! One module for each command.
 
 pub mod canonical;
+pub mod guard;
+pub mod keys;
 pub mod mcp;
 pub mod pair;
 pub mod serve;

@@ -42,18 +42,21 @@ impl Reach {
 }
 
 pub async fn run(home: &Home, args: Args) -> Result<()> {
-    let local = daemon::ensure(home, &["--only", "vault"]).await?;
+    let local = daemon::vault(home).await?;
     let vault = local.operator();
     let token = vault.new_link(&NewLink { confirm: !args.no_confirm }).await?.token;
     let id = token.digest();
     let link = Link(args.reach.access(&local, token)).expose();
-    println!("{}", if args.json { serde_json::json!({ "link": link }).to_string() } else { link });
+    println!(
+        "{}",
+        if args.json { serde_json::json!({ "link": link }).to_string() } else { link.clone() }
+    );
     if args.no_confirm {
         return Ok(());
     }
 
     eprintln!(
-        "\nOpen this link with the signer, as in `sayso-signer pair 'LINK'`. It works once, for five minutes."
+        "\nIt works once, for five minutes. To pair the terminal signer, run this in another terminal:\n\nsayso-signer pair '{link}'"
     );
     let mut stage = Pairing::Unclaimed;
     loop {
@@ -69,6 +72,9 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
                 let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
                 let matches = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
                 vault.answer_pairing(id, &Answer { matches }).await?;
+                if matches {
+                    eprintln!("Waiting for them to confirm too…");
+                }
             }
             Pairing::AwaitingAdmin => eprintln!("Waiting for this vault's admin to approve them…"),
             Pairing::Enrolled => break,

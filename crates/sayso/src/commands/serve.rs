@@ -1,22 +1,22 @@
 //! `sayso serve`: the vault on a thread of its own, and the bridge's HTTP front on this one.
 
-use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use sayso_bridge::front::http::{self, Targets};
+use sayso_bridge::front::{Front, VaultTokens};
 use sayso_bridge::{Bridge, Target, VaultSource};
-use sayso_protocol::Code;
+use sayso_protocol::{Code, Refusal};
 use sayso_vault::{Server, StartError};
 use sayso_vault_client::Home;
 use sayso_vault_client::home::{self, LocalVault};
-use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
 use crate::daemon;
+use crate::listening::{self, Socket, bind};
 
 const VAULT_PORT: u16 = 7420;
 const BRIDGE_PORT: u16 = 7421;
@@ -26,9 +26,12 @@ pub struct Args {
     /// Run one half alone. A bridge uses $SAYSO_VAULT, or else this home's vault.
     #[arg(long, value_enum)]
     only: Option<Half>,
-    /// Start in the background unless the vault is running, and exit once it is ready.
+    /// Start in the background unless it is running, and exit once it is ready.
     #[arg(long, conflicts_with = "only")]
     detach: bool,
+    /// This vault was started in passing, and `sayso serve` may take over from it.
+    #[arg(long, hide = true)]
+    stopgap: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -40,7 +43,9 @@ enum Half {
 pub async fn run(home: &Home, args: Args) -> Result<()> {
     let config = Config::load(home)?;
     if args.detach {
-        return daemon::ensure(home, &[]).await.map(drop);
+        daemon::detach(home).await?;
+        eprintln!("The daemon is running. See `sayso status`.");
+        return Ok(());
     }
     let stop = CancellationToken::new();
     let (interrupted, on_interrupt) = (daemon::interrupted()?, stop.clone().drop_guard());
@@ -50,24 +55,33 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     });
 
     // The front is bound first, so that it is ready by the time that the vault answers.
-    let front = match args.only {
+    let socket = match args.only {
         Some(Half::Vault) => None,
-        _ => Some(open_front(home, &config).await?),
+        _ => {
+            let socket = Socket::open(
+                &home.folder("bridge"),
+                &config.bridge.front(),
+                &config.folder,
+                BRIDGE_PORT,
+            )
+            .await?;
+            Some(socket.context("This home's daemon is already running. See `sayso status`.")?)
+        }
     };
     let vault = match (args.only, daemon::remote_vault()?) {
         (Some(Half::Bridge), _) | (None, Some(_)) => None,
-        _ => match VaultThread::start(home, &config, stop.clone()).await? {
-            Err(StartError::AlreadyRunning) if front.is_some() => {
-                eprintln!(
-                    "sayso: this home's vault is already running, so only the bridge starts here"
-                );
-                None
+        _ => {
+            if !args.stopgap
+                && daemon::stopgap_file(home).exists()
+                && daemon::running(home).await?.is_some()
+            {
+                daemon::stop(home).await?;
             }
-            started => Some(started?),
-        },
+            Some(VaultThread::start(home, &config, args.stopgap, stop.clone()).await?)
+        }
     };
 
-    if let Some((listener, _lock)) = front {
+    if let Some(socket) = socket {
         let bridge = match &vault {
             Some(vault) => daemon::bridge_to(
                 VaultSource::new(std::future::ready(Ok(vault.local.bridge()))),
@@ -75,8 +89,16 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
             ),
             None => daemon::bridge(home, &config)?,
         };
-        eprintln!("sayso: bridge at http://{}/mcp/TARGET", listener.local_addr()?);
-        http::serve(listener, bridge.clone(), targets(&config, &bridge), stop.cancelled()).await;
+        listening::serve_metrics(config.bridge.metrics, &bridge.relay.metrics).await?;
+        let front = Front {
+            url: socket.url.clone(),
+            targets: targets(&config, &bridge),
+            tokens: VaultTokens::mirror(bridge.vault),
+            bearers: config.bridge.front().bearers(&config.folder)?,
+            relay: bridge.relay,
+        };
+        eprintln!("sayso: bridge at {}mcp/TARGET", front.url);
+        socket.serve(front, Default::default(), stop.cancelled()).await;
     }
     stop.cancelled().await;
     if let Some(vault) = vault {
@@ -85,41 +107,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     Ok(())
 }
 
-async fn open_front(home: &Home, config: &Config) -> Result<(TcpListener, std::fs::File)> {
-    let lock = home::try_lock(&home.folder("bridge"))?;
-    let lock = lock.context(
-        "This home's daemon is already running. See `sayso status`, or end it with `sayso stop`.",
-    )?;
-    let before = home::read_json::<SocketAddr>(&daemon::front_file(home))?;
-    let listener =
-        bind(config.bridge.listen, BRIDGE_PORT, before.map(|address| address.port())).await?;
-    home::write_json(&daemon::front_file(home), &listener.local_addr()?)?;
-    Ok((listener, lock))
-}
-
-/// A configured port is used or fails. Otherwise the last one is kept if it is free, so that
-/// clients carry on; then the usual one; then any, as when two people share a machine.
-async fn bind(
-    configured: Option<SocketAddr>,
-    usual: u16,
-    before: Option<u16>,
-) -> io::Result<TcpListener> {
-    let host = configured.map_or(Ipv4Addr::LOCALHOST.into(), |address| address.ip());
-    let ports = match configured.map(|address| address.port()) {
-        None => vec![before, Some(usual), Some(0)],
-        Some(0) => vec![before, Some(0)],
-        exact => vec![exact],
-    };
-    let addresses: Vec<_> =
-        ports.into_iter().flatten().map(|port| SocketAddr::new(host, port)).collect();
-    TcpListener::bind(addresses.as_slice()).await.map_err(|error| {
-        let cause =
-            format!("Cannot listen on {}: {error}. Change `listen` in sayso.toml.", addresses[0]);
-        io::Error::new(error.kind(), cause)
-    })
-}
-
-fn targets(config: &Config, bridge: &Bridge) -> Targets {
+fn targets(config: &Config, bridge: &Bridge) -> HashMap<String, Result<Arc<Target>, Refusal>> {
     let reachable = config.targets.iter().filter(|(_, target)| target.kind().is_some());
     let target = |(name, target): (&String, &crate::config::TargetConfig)| {
         let spec = target.spec(name, &config.folder);
@@ -142,19 +130,25 @@ impl VaultThread {
     async fn start(
         home: &Home,
         config: &Config,
+        is_stopgap: bool,
         stop_all: CancellationToken,
-    ) -> Result<Result<Self, StartError>> {
+    ) -> Result<Self> {
+        let marker = daemon::stopgap_file(home);
         let (folder, listen, stop) =
             (home.folder("vault"), config.vault.listen, CancellationToken::new());
         let ((tell, told), (has_stopped, stopped)) = (oneshot::channel(), oneshot::channel());
         let (runtime, until) = (crate::runtime()?, stop.clone());
         let run = async move {
             let clock = Box::new(|| SystemTime::now().into());
-            match Server::open(&folder, clock, async |before| {
+            let listen = async |before| {
+                match is_stopgap {
+                    true => home::write_private(&marker, b"")?,
+                    false if marker.exists() => std::fs::remove_file(&marker)?,
+                    false => {}
+                }
                 bind(listen, VAULT_PORT, before).await
-            })
-            .await
-            {
+            };
+            match Server::open(&folder, clock, listen).await {
                 Ok(server) => {
                     let _ends_all = stop_all.clone().drop_guard();
                     let _ = tell.send(Ok(server.local().clone()));
@@ -165,10 +159,14 @@ impl VaultThread {
             has_stopped.send(())
         };
         std::thread::Builder::new().name("vault".into()).spawn(move || runtime.block_on(run))?;
-        Ok(told.await?.map(|local| {
-            eprintln!("sayso: vault at {}", local.url);
-            Self { local, stop, stopped }
-        }))
+        let local = told.await?.map_err(|error| match error {
+            StartError::AlreadyRunning => {
+                anyhow::anyhow!("{error} Use `--only bridge`, or end it with `sayso stop`.")
+            }
+            error => error.into(),
+        })?;
+        eprintln!("sayso: vault at {}", local.url);
+        Ok(Self { local, stop, stopped })
     }
 
     async fn finish(self) {

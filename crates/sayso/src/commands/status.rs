@@ -12,7 +12,7 @@ use serde::Serialize;
 use url::Url;
 
 use crate::config::{Config, TargetConfig};
-use crate::daemon;
+use crate::{daemon, listening};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,6 +25,8 @@ struct Report {
     vault: Url,
     vault_id: Digest,
     bridge: Option<String>,
+    /// The HTTP front is serving an older `sayso.toml` than the one that the targets below are from.
+    restart_needed: bool,
     /// `same_user` or `separate`: whether this user's programs can change the vault's files.
     isolation: &'static str,
     /// These three are the operator's to see, so they are absent for another's vault.
@@ -69,10 +71,15 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     };
     let access = client.access();
     let is_ours = home.local_vault()?.is_some_and(|local| local.key == access.key);
+    let front = listening::running_front(&home.folder("bridge"))?;
+    let edited = home.config_file().metadata().and_then(|file| file.modified());
     let mut report = Report {
+        restart_needed: front
+            .as_ref()
+            .is_some_and(|(_, started)| edited.is_ok_and(|edited| edited > *started)),
         vault: access.url.clone(),
         vault_id: access.key.id(),
-        bridge: daemon::front_address(home).await?.map(|address| format!("http://{address}")),
+        bridge: front.map(|(url, _)| url),
         isolation: if is_ours { "same_user" } else { "separate" },
         approvers: None,
         tokens: None,
@@ -118,6 +125,12 @@ impl fmt::Display for Report {
                 .as_ref()
                 .map_or("No HTTP front is running.".into(), |url| format!("{url}/mcp/TARGET")),
         )?;
+        if self.restart_needed {
+            row(
+                "",
+                "sayso.toml has changed since it started. Run `sayso stop`, and start it again.",
+            )?;
+        }
         if let Some(pending) = self.pending {
             row("Waiting", &pending.to_string())?;
         }

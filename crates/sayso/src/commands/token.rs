@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub async fn run(home: &Home, args: Args) -> Result<()> {
-    let local = daemon::ensure(home, &["--only", "vault"]).await?;
+    let local = daemon::vault(home).await?;
     let name =
         TokenName { name: args.name, role: if args.bridge { Role::Bridge } else { Role::Caller } };
     if args.revoke {

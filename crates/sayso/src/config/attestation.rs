@@ -23,8 +23,7 @@ pub struct AttestationConfig {
     command: Option<Vec<String>>,
     issuer: String,
     audience: String,
-    /// A URL or a file.
-    jwks: String,
+    jwks: Jwks,
     algorithm: Option<Algorithm>,
     introspection: Option<Endpoint>,
     client_id: Option<String>,
@@ -52,12 +51,7 @@ impl AttestationConfig {
             self.introspection.is_some() || self.client_id.is_none(),
             "`client_id` is for `introspection`."
         );
-        self.jwks_url().map(drop)
-    }
-
-    fn jwks_url(&self) -> Result<Option<Endpoint>> {
-        let url = self.jwks.contains("://").then(|| self.jwks.parse()).transpose();
-        url.map_err(|why: String| Error::msg(why).context("jwks"))
+        Ok(())
     }
 
     pub fn attestor(&self, subject: Principal, base: &Path) -> Result<Attestor> {
@@ -69,10 +63,7 @@ impl AttestationConfig {
             (.., Some([program, args @ ..])) => Source::Command(program.clone(), args.to_vec()),
             _ => bail!("The attestation's `command` is empty."),
         };
-        let jwks = match self.jwks_url()? {
-            Some(url) => Source::url(url, Default::default()).map_err(Error::msg)?,
-            None => Source::File(base.join(&self.jwks)),
-        };
+        let jwks = self.jwks.source(base)?;
         let secret = self.client_secret.as_deref().map(values::expand).transpose()?;
         let credentials = self.client_id.clone().zip(secret.map(Into::into));
         let introspection =
@@ -92,5 +83,30 @@ impl AttestationConfig {
             ..usual
         };
         Ok(Attestor::new(policy, Box::new(issuer), Arc::new(SystemClock)))
+    }
+}
+
+/// Where an issuer's keys are.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Jwks {
+    Url(Endpoint),
+    File(PathBuf),
+}
+
+impl TryFrom<String> for Jwks {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.contains("://") { text.parse().map(Self::Url) } else { Ok(Self::File(text.into())) }
+    }
+}
+
+impl Jwks {
+    pub fn source(&self, base: &Path) -> Result<Source> {
+        match self {
+            Self::Url(url) => Source::url(url.clone(), Default::default()).map_err(Error::msg),
+            Self::File(file) => Ok(Source::File(base.join(file))),
+        }
     }
 }

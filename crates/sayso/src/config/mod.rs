@@ -1,6 +1,7 @@
 //! `sayso.toml`. With no file, everything has a safe default. An unknown key is an error.
 
 mod attestation;
+mod front;
 mod target;
 mod values;
 
@@ -8,19 +9,20 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use sayso_vault_client::Home;
 use serde::Deserialize;
 
+pub use front::{FrontConfig, Tls};
 pub use target::TargetConfig;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub vault: VaultConfig,
-    pub bridge: BridgeConfig,
+    pub bridge: front::BridgeConfig,
+    pub guard: front::GuardConfig,
     pub targets: BTreeMap<String, TargetConfig>,
     /// Relative paths in the file start here.
     #[serde(skip)]
@@ -33,22 +35,6 @@ pub struct VaultConfig {
     pub listen: Option<SocketAddr>,
 }
 
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct BridgeConfig {
-    pub listen: Option<SocketAddr>,
-    #[serde(with = "humantime_serde")]
-    pub hold: Duration,
-    #[serde(with = "humantime_serde")]
-    pub expiry: Duration,
-}
-
-impl Default for BridgeConfig {
-    fn default() -> Self {
-        Self { listen: None, hold: Duration::from_secs(45), expiry: Duration::from_secs(600) }
-    }
-}
-
 impl Config {
     pub fn load(home: &Home) -> Result<Self> {
         let file = home.config_file();
@@ -57,7 +43,7 @@ impl Config {
                 Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
                 text => text?,
             };
-            let config: Self = toml::from_str(&text)?;
+            let config: Self = toml::from_str(&text).map_err(with_example)?;
             config.check().map(|()| config)
         };
         let config = load().with_context(|| file.display().to_string())?;
@@ -65,16 +51,23 @@ impl Config {
     }
 
     fn check(&self) -> Result<()> {
-        ensure!(
-            self.bridge.listen.is_none_or(|address| address.ip().is_loopback()),
-            "[bridge] listen must be a loopback address, because the HTTP front has no TLS."
-        );
-        ensure!(
-            self.bridge.expiry >= Duration::from_secs(1),
-            "[bridge] expiry must be at least 1s."
-        );
+        self.bridge.check().context("[bridge]")?;
+        self.guard.check().context("[guard]")?;
         self.targets.iter().try_for_each(|(name, target)| {
             target.check(name).with_context(|| format!("[targets.{name}]"))
         })
+    }
+}
+
+/// The parser says what it expected. For the usual slips, this shows it.
+fn with_example(error: toml::de::Error) -> anyhow::Error {
+    let examples = [
+        ("a duration", r#""45s""#),
+        ("a sequence", r#"["one", "two"]"#),
+        ("socket address", r#""127.0.0.1:7421""#),
+    ];
+    match examples.iter().find(|(expected, _)| error.message().contains(expected)) {
+        Some((_, example)) => anyhow::anyhow!("{error}Write it like this: {example}"),
+        None => error.into(),
     }
 }

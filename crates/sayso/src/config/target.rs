@@ -36,6 +36,38 @@ impl TargetConfig {
     pub fn check(&self, name: &str) -> Result<()> {
         ensure!(name != Target::VAULT, "The name `vault` is kept for the vault itself.");
         ensure!(!name.is_empty(), "A target needs a name.");
+        self.check_route()?;
+        let is_remote = self.mcp.is_some() || self.a2a.is_some();
+        match (self.principal.as_ref().map(Principal::is_own), &self.attestation) {
+            (Some(false), Some(attestation)) => attestation.check(),
+            (Some(false), None) => {
+                bail!("Another principal needs a [targets.{name}.attestation] table.")
+            }
+            (_, Some(_)) => {
+                bail!("An attestation needs `principal`, set to the subject that it names.")
+            }
+            (None, None) if is_remote => bail!(
+                "A target at a URL needs `principal = \"self\"` if it acts as you, or else its principal and a [targets.{name}.attestation] table."
+            ),
+            (_, None) => Ok(()),
+        }
+    }
+
+    /// For a table under `[guard]`.
+    pub fn check_guarded(&self) -> Result<()> {
+        ensure!(self.kind().is_some(), "It needs `command`, `mcp` or `a2a`.");
+        ensure!(
+            !self.principal().is_own(),
+            "It needs `principal`: the name that the guard attests, such as \"spiffe://example/records\"."
+        );
+        ensure!(
+            self.attestation.is_none(),
+            "The guard issues this target's attestations, so it takes no `attestation`."
+        );
+        self.check_route()
+    }
+
+    fn check_route(&self) -> Result<()> {
         let is_remote = self.mcp.is_some() || self.a2a.is_some();
         let routes = [self.command.is_some(), self.mcp.is_some(), self.a2a.is_some()];
         ensure!(
@@ -53,19 +85,7 @@ impl TargetConfig {
             self.a2a.is_none() || self.pass.is_empty(),
             "`pass` cannot apply: every message to an A2A agent needs approval."
         );
-        match (self.principal.as_ref().map(Principal::is_own), &self.attestation) {
-            (Some(false), Some(attestation)) => attestation.check(),
-            (Some(false), None) => {
-                bail!("Another principal needs a [targets.{name}.attestation] table.")
-            }
-            (_, Some(_)) => {
-                bail!("An attestation needs `principal`, set to the subject that it names.")
-            }
-            (None, None) if is_remote => bail!(
-                "A target at a URL needs `principal = \"self\"` if it acts as you, or else its principal and a [targets.{name}.attestation] table."
-            ),
-            (_, None) => Ok(()),
-        }
+        Ok(())
     }
 
     /// `command`, `mcp` or `a2a`, if the table names a way to reach the target.

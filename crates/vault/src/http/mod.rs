@@ -19,7 +19,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use extract::{Bearer, Body, Bridge, Id, LargeBody, Operator, Signer};
-pub(crate) use tls::TlsListener;
+pub use tls::TlsListener;
 
 use crate::Vault;
 use crate::error::{Result, refuse};

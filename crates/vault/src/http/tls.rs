@@ -15,7 +15,7 @@ const HANDSHAKE: Duration = Duration::from_secs(10);
 
 type Accepted = (TlsStream<TcpStream>, SocketAddr);
 
-pub(crate) struct TlsListener {
+pub struct TlsListener {
     socket: TcpListener,
     acceptor: TlsAcceptor,
     handshakes: JoinSet<Option<Accepted>>,

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use sayso_protocol::limits::{PENDING_BYTES, PENDING_REQUESTS};
 use sayso_protocol::{
-    Attested, Call, Code, Digest, Kind, Level, Request, RequestId, Target, Terms, Timestamp, json,
+    Attested, Call, Code, Digest, Kind, Level, Request, RequestId, Requester, Target, Terms,
+    Timestamp, json,
 };
 use sayso_vault_client::api::{Holder, Refused, State, Submission, Ticket};
 use sqlx::Row;
@@ -36,9 +37,17 @@ impl Filing {
 
     fn new(call: Call, level: Level, bridge: &str, owner: Digest, expiry: Duration) -> Self {
         let terms = Terms::of(&call);
-        let Terms { target, kind, command, args_canonical, tool, .. } = &terms;
-        let likeness =
-            Digest::of_value(&(owner, target, kind, command, args_canonical, tool, level));
+        let Terms { requester, target, kind, command, args_canonical, tool, .. } = &terms;
+        let likeness = Digest::of_value(&(
+            owner,
+            requester,
+            target,
+            kind,
+            command,
+            args_canonical,
+            tool,
+            level,
+        ));
         let (bridge, expiry) = (bridge.to_owned(), expiry.min(LONGEST_EXPIRY));
         Self { call, terms, level, attested: None, bridge, owner, likeness, holder: None, expiry }
     }
@@ -55,7 +64,13 @@ impl Vault {
         if call.kind == Kind::Trust || call.target.name == Target::VAULT {
             return refuse(Code::InvalidRequest, "A bridge cannot address a call to the vault.");
         }
-        let owner = Digest::of_value(&(bridge, &call.requester));
+        // A claimed name is free to change, so those share their target's allowance.
+        let Requester { name, authenticated } = &call.requester;
+        let owner = Digest::of_value(&(
+            bridge,
+            authenticated,
+            if *authenticated { name } else { &call.target.name },
+        ));
         let hold = Duration::from_millis(hold_ms);
         let filing = Filing::new(call, level, bridge, owner, Duration::from_millis(expiry_ms));
         let filing = Filing { attested, holder: Some((holder, hold)), ..filing };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sayso_protocol::{Code, Kind, RequestId, Timestamp};
-use sayso_vault_client::api::{Decision, Holder, Release, Resumption, State, Ticket};
+use sayso_vault_client::api::{Decision, Holder, Release, Resumption, Role, State, Ticket};
 
 use super::{Record, not_found};
 use crate::Vault;
@@ -118,4 +118,22 @@ pub(super) async fn take_over(
     record.held_until = if record.state == State::Denied { NEVER } else { lease(write.now, hold) };
     record.save(write).await?;
     Ok(Ticket { id: record.id, resumed: Some(super::request(write.db(), record.id).await?.call) })
+}
+
+/// Withdraws the open requests that came from a caller or through a bridge, whose token is revoked.
+pub(crate) async fn withdraw_all_of(write: &mut Write<'_>, name: &str, role: Role) -> Result<()> {
+    let open = sqlx::query("SELECT * FROM requests WHERE state IN ('pending', 'approved')");
+    for row in open.fetch_all(write.db()).await? {
+        let record = Record::from_row(&row)?;
+        let requester = &record.terms.requester;
+        let is_theirs = match role {
+            Role::Caller => requester.authenticated && requester.name == name,
+            Role::Bridge => record.bridge == name,
+        };
+        if is_theirs {
+            let event = Event::Withdrawn { request: record.id };
+            record.advance(write, State::Withdrawn, event).await?;
+        }
+    }
+    Ok(())
 }

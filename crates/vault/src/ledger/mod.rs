@@ -22,6 +22,7 @@ use sqlx::{AnyConnection, Row};
 
 pub(crate) use expiry::Alarm;
 pub(crate) use filing::Filing;
+pub(crate) use holding::withdraw_all_of;
 
 use crate::audit::{Event, Write};
 use crate::error::{Error, Result, refuse};
@@ -46,6 +47,12 @@ pub(crate) struct Record {
 
 fn not_found(id: RequestId) -> Refusal {
     Code::NotFound.because(format!("There is no request {id}."))
+}
+
+/// An agent that lost a reply must not be steered into making the call again.
+fn sent(outcome: &str, next: &str) -> Error {
+    let cause = format!("This request's approval has already been used, and {outcome}.");
+    Code::ApprovalReplayed.because(cause).then(next).into()
 }
 
 impl Record {
@@ -98,8 +105,14 @@ impl Record {
                 refuse(Code::ApprovalExpired, "The approval expired before it was used.")
             }
             State::Expired => refuse(Code::RequestExpired, "This request has expired."),
-            State::Spent | State::Succeeded | State::Failed | State::NotSent | State::Unknown => {
-                refuse(Code::ApprovalReplayed, "This request's approval has already been used.")
+            State::NotSent => refuse(
+                Code::ApprovalReplayed,
+                "This request's approval was used up, and its call was never sent.",
+            ),
+            State::Succeeded => Err(sent("it succeeded", "Do not repeat it.")),
+            State::Failed => Err(sent("it failed", "Find out why before you repeat it.")),
+            State::Spent | State::Unknown => {
+                Err(sent("its outcome is unknown", "Check the target's state: it may have run."))
             }
         }
     }

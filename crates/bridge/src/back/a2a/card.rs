@@ -17,15 +17,17 @@ const WELL_KNOWN: &str = "/.well-known/agent-card.json";
 const KEEP: Duration = Duration::from_secs(300);
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(super) struct Card {
+pub(crate) struct Card {
     pub agent: AgentCard,
-    pub poster: Poster,
+    /// As the agent wrote it.
+    pub text: String,
+    pub(super) poster: Poster,
     tenant: Option<String>,
 }
 
 impl Card {
     /// The start of any request's parameters. The interface's tenant goes in each (A2A 1.0, 8.3.2).
-    pub fn params(&self) -> ObjectWriter {
+    pub(super) fn params(&self) -> ObjectWriter {
         ObjectWriter::default()
             .optional("tenant", self.tenant.as_ref().map(json::text_of).as_deref())
     }
@@ -81,7 +83,7 @@ impl Cards {
             None => self.same_origin(interface.url.parse()?)?,
         };
         let tenant = interface.tenant.clone().filter(|tenant| !tenant.is_empty());
-        Ok(Card { poster: Poster::new(&endpoint, &self.headers)?, tenant, agent })
+        Ok(Card { poster: Poster::new(&endpoint, &self.headers)?, tenant, agent, text })
     }
 
     /// The person approves a call to the configured address, so a card cannot send the call, and

@@ -1,17 +1,17 @@
 //! An A2A 1.0 agent, over JSON-RPC, offered to the caller as an MCP server with three tools.
 
 mod card;
-mod owners;
+mod message;
 mod results;
 mod tools;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderValue};
 use sayso_attest::web::Endpoint;
 use sayso_protocol::json::{Object, ObjectWriter};
-use sayso_protocol::{Code, Json, Kind, Refusal, RequestId, Requester};
+use sayso_protocol::{Code, Json, Refusal};
 use serde_json::json;
 
 use super::Reply;
@@ -20,8 +20,8 @@ use crate::gate::Dispatch;
 use crate::mcp::{REVISIONS, replies};
 use crate::wire::{Id, Message, Shape, envelope};
 use card::{Card, Cards};
-use owners::Owners;
-use results::Answer;
+pub(crate) use message::Outgoing;
+pub(crate) use results::Answer;
 use tools::Tool;
 
 /// How long to follow a task that an agent returned while still working on it.
@@ -29,7 +29,14 @@ const FOLLOW: Duration = Duration::from_secs(10);
 
 pub(crate) struct Agent {
     cards: Cards,
-    owners: Mutex<Owners>,
+}
+
+/// What a call of one of the agent's tools would do.
+pub(crate) enum Intent {
+    /// Send a message, given in the form that is signed.
+    Send(Json),
+    /// Read or cancel the task with this id.
+    Task(String),
 }
 
 impl Agent {
@@ -40,33 +47,18 @@ impl Agent {
     ) -> Result<Self, String> {
         let mut headers = headers.clone();
         headers.insert("a2a-version", HeaderValue::from_static("1.0"));
-        Ok(Self { cards: Cards::new(url, endpoint, headers)?, owners: Mutex::default() })
+        Ok(Self { cards: Cards::new(url, endpoint, headers)? })
     }
 
-    /// What must be signed for this call, or `None` if it passes. Every message must be: A2A
-    /// cannot hold one to a single skill.
-    pub fn classify(
-        &self,
-        name: &str,
-        args: &Json,
-        requester: &Requester,
-    ) -> Result<Option<(Kind, Json)>, Refusal> {
-        match Tool::parse(name, args.as_str())? {
-            Tool::Send(message) => Ok(Some((Kind::Message, message.neutral_form()?))),
-            Tool::Task { id, .. } => {
-                let is_own = self.owners.lock().owns(requester, &id);
-                Ok((!is_own).then(|| (Kind::Tool, args.clone())))
-            }
-        }
+    pub fn intent(name: &str, args: &Json) -> Result<Intent, Refusal> {
+        Ok(match Tool::parse(name, args.as_str())? {
+            Tool::Send(message) => Intent::Send(message.neutral_form()?),
+            Tool::Task { id, .. } => Intent::Task(id),
+        })
     }
 
-    /// Notes that the task in the reply to an approved message is its requester's own.
-    pub fn note_owner(&self, reply: &Reply, requester: &Requester) {
-        let task =
-            || reply.message.body().ok()?.object("structuredContent").ok()?.string("task_id");
-        if let Some(task) = task() {
-            self.owners.lock().note(requester, task.into_owned());
-        }
+    pub async fn card(&self) -> Result<Arc<Card>, Refusal> {
+        self.cards.get().await
     }
 
     pub async fn call(&self, id: &Id, text: String, dispatch: Dispatch) -> Result<Reply, Refusal> {
@@ -118,8 +110,8 @@ impl Agent {
                 exchange(&card, method, card.params().value("id", id), dispatch).await?
             }
         };
-        let (result, failure) =
-            answer.into_result(matches!(tool, Tool::Task { method: "CancelTask", .. }));
+        let failure = answer.failure(matches!(tool, Tool::Task { method: "CancelTask", .. }));
+        let result = answer.into_result(failure.as_ref());
         Ok(Reply { message: replies::as_message(replies::result(id, &result)), failure })
     }
 
@@ -144,33 +136,55 @@ impl Agent {
     }
 }
 
+/// Makes one call, and returns the agent's response to it. `params` is added to the card's own.
+pub(crate) async fn relay(
+    card: &Card,
+    method: &str,
+    params: &Object<'_>,
+    dispatch: Dispatch,
+) -> Result<Message, Refusal> {
+    post(
+        card,
+        method,
+        params.iter().fold(card.params(), |all, (key, value)| all.raw(key, value)),
+        dispatch,
+    )
+    .await
+}
+
+async fn post(
+    card: &Card,
+    method: &str,
+    params: ObjectWriter,
+    dispatch: Dispatch,
+) -> Result<Message, Refusal> {
+    let id = Id::random();
+    let request = envelope(Some(&id)).value("method", method).raw("params", &params.finish());
+    let response = card.poster.send(card.poster.post(request.finish(), dispatch)).await?;
+    let reply = card.poster.message(response).await?;
+    match &reply.shape {
+        Shape::Response { id: theirs, is_error } if *is_error || *theirs == Some(id) => Ok(reply),
+        _ => Err(card.poster.unavailable("it answered another request")),
+    }
+}
+
 async fn exchange(
     card: &Card,
     method: &str,
     params: ObjectWriter,
     dispatch: Dispatch,
 ) -> Result<Answer, Refusal> {
-    let id = Id::parse(&format!("\"{}\"", RequestId::random())).expect("a string is an id");
-    let request = envelope(Some(&id)).value("method", method).raw("params", &params.finish());
-    let response = card.poster.send(card.poster.post(request.finish(), dispatch)).await?;
-    let reply = card.poster.message(response).await?;
-    match &reply.shape {
-        Shape::Response { is_error: true, .. } => {
-            let error = reply.body().map_err(unusable)?;
-            let (number, text) =
-                (error.get("code").unwrap_or("?"), error.string("message").unwrap_or_default());
-            // A2A defines -32001 as "task not found", and some agents send it for "unauthorized".
-            let code = if number == "-32001" && method == "SendMessage" {
-                Code::TargetRefused
-            } else {
-                Code::TargetFailed
-            };
-            Err(code.because(format!("The agent answered with error {number}: {text:.1000}.")))
-        }
-        Shape::Response { id: theirs, .. } if *theirs == Some(id) => {
-            Answer::parse(&reply.body().map_err(unusable)?, method == "SendMessage")
-                .map_err(unusable)
-        }
-        _ => Err(card.poster.unavailable("it answered another request")),
+    answer(&post(card, method, params, dispatch).await?, method)
+}
+
+pub(crate) fn answer(reply: &Message, method: &str) -> Result<Answer, Refusal> {
+    let (body, is_send) = (reply.body().map_err(unusable)?, method == "SendMessage");
+    if !reply.is_error() {
+        return Answer::parse(&body, is_send).map_err(unusable);
     }
+    let (number, text) =
+        (body.get("code").unwrap_or("?"), body.string("message").unwrap_or_default());
+    // A2A defines -32001 as "task not found", and some agents send it for "unauthorized".
+    let code = if number == "-32001" && is_send { Code::TargetRefused } else { Code::TargetFailed };
+    Err(code.because(format!("The agent answered with error {number}: {text:.1000}.")))
 }

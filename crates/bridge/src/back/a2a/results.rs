@@ -4,13 +4,17 @@ use a2a::TaskState;
 use sayso_protocol::json::{self, Object, ObjectWriter};
 use sayso_protocol::{Code, Refusal};
 
+use crate::mcp::replies::guard_failure;
+
 /// A task or a direct reply. Ids and content are JSON, as the agent wrote it.
-pub(super) struct Answer {
+pub(crate) struct Answer {
     /// `None` for a direct reply.
     task: Option<(String, TaskState)>,
     context_id: Option<String>,
     content: Vec<String>,
     data: Vec<String>,
+    /// What a guard in front of the agent says went wrong.
+    guard_failure: Option<Refusal>,
 }
 
 impl Answer {
@@ -36,6 +40,7 @@ impl Answer {
             context_id: holder.string("contextId").map(String::from),
             content: vec![],
             data: vec![],
+            guard_failure: holder.object("metadata").ok().as_ref().and_then(guard_failure),
         }
     }
 
@@ -68,10 +73,14 @@ impl Answer {
         }
     }
 
-    /// The result, and why it is an error if it is one. A cancelled task is a success only for
-    /// the call that asked to cancel it.
-    pub fn into_result(self, is_cancellation: bool) -> (String, Option<Refusal>) {
-        let failure = self.task.as_ref().and_then(|(id, state)| {
+    pub fn task_id(&self) -> Option<&str> {
+        self.task.as_ref().map(|(id, _)| id.as_str())
+    }
+
+    /// Why this is not a success. A cancelled task is one only for the call that asked to cancel it.
+    pub fn failure(&self, is_cancellation: bool) -> Option<Refusal> {
+        self.guard_failure.clone().or_else(|| {
+            let (id, state) = self.task.as_ref()?;
             let (code, what) = match state {
                 TaskState::Completed if !is_cancellation => return None,
                 TaskState::Canceled if is_cancellation => return None,
@@ -87,8 +96,10 @@ impl Answer {
                 TaskState::Unspecified => (Code::TaskPending, "is in an unknown state"),
             };
             Some(code.because(format!("The agent's task {id:?} {what}.")))
-        });
+        })
+    }
 
+    pub(super) fn into_result(self, failure: Option<&Refusal>) -> String {
         let mut ids = ObjectWriter::default();
         if let Some((id, state)) = &self.task {
             ids = ids.value("task_id", id).value("state", state);
@@ -97,8 +108,7 @@ impl Answer {
             .optional("context_id", self.context_id.as_ref().map(json::text_of).as_deref())
             .finish();
         // Many clients show a model only `content`, and it needs the ids to go on.
-        let lead =
-            failure.as_ref().map(|failure| text(&json::text_of(&format!("Sayso: {failure}"))));
+        let lead = failure.map(|failure| text(&json::text_of(&format!("Sayso: {failure}"))));
         let trail = (ids != "{}").then(|| text(&json::text_of(&ids)));
         let content: Vec<_> = lead.into_iter().chain(self.content).chain(trail).collect();
         let structured = Object::parse(&ids)
@@ -108,7 +118,7 @@ impl Answer {
             .raw("content", &format!("[{}]", content.join(",")))
             .raw("structuredContent", &structured)
             .value("isError", &failure.is_some());
-        (result.finish(), failure)
+        result.finish()
     }
 }
 

@@ -1,24 +1,17 @@
-//! The tools that stand for an agent, and the message that a call of `send_message` becomes.
+//! The tools that stand for an agent.
 
 use std::fmt::Write;
 
-use sayso_protocol::json::{self, Object, ObjectWriter};
-use sayso_protocol::{Code, Json, Refusal, RequestId};
+use sayso_protocol::json::{self, Object};
+use sayso_protocol::{Code, Refusal};
 use serde_json::{Value, json};
 
+use super::Outgoing;
 use super::card::Card;
 
 pub(super) enum Tool<'a> {
     Send(Outgoing<'a>),
     Task { method: &'static str, id: String },
-}
-
-/// A message to an agent. Each field is the caller's own JSON.
-pub(super) struct Outgoing<'a> {
-    text: &'a str,
-    data: Option<&'a str>,
-    context_id: Option<&'a str>,
-    task_id: Option<&'a str>,
 }
 
 impl<'a> Tool<'a> {
@@ -54,35 +47,6 @@ impl<'a> Tool<'a> {
         let id =
             id("task_id")?.and_then(json::string).ok_or_else(|| refuse("needs task_id".into()))?;
         Ok(Self::Task { method, id: id.into_owned() })
-    }
-}
-
-impl Outgoing<'_> {
-    /// The form that is shown and signed. It names no version of A2A.
-    pub fn neutral_form(&self) -> Result<Json, Refusal> {
-        let form = ObjectWriter::default()
-            .raw("text", self.text)
-            .optional("data", self.data)
-            .optional("context_id", self.context_id)
-            .optional("task_id", self.task_id);
-        let form = Json::parse(form.finish().as_bytes())?;
-        match form.unsafe_number() {
-            None => Ok(form),
-            Some(number) => Err(Code::UnsafeNumber.because(format!(
-                "A2A carries numbers as doubles, which would change {number:.60}."
-            ))),
-        }
-    }
-
-    pub fn wire_form(&self) -> String {
-        let data = self.data.map(|data| format!(",{{\"data\":{data}}}")).unwrap_or_default();
-        ObjectWriter::default()
-            .value("messageId", &RequestId::random())
-            .optional("contextId", self.context_id)
-            .optional("taskId", self.task_id)
-            .value("role", "ROLE_USER")
-            .raw("parts", &format!("[{{\"text\":{}}}{data}]", self.text))
-            .finish()
     }
 }
 

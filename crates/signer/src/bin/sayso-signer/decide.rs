@@ -73,7 +73,8 @@ pub async fn approve(
     if source.is_typed() {
         eprintln!("{review}");
     }
-    opened.approve_verified(&signer.identity()?, source.existing()?).await?;
+    let identity = signer.identity()?;
+    source.with(async |given| opened.approve_verified(&identity, given).await).await?;
     println!("Approved {}.", Text::line(&opened.request().call.command));
     Ok(())
 }

@@ -33,6 +33,8 @@ enum Command {
         /// The vault's address.
         url: url::Url,
     },
+    /// Print the id of this signer's key, for a guard's owner to check.
+    Key,
     /// Show the undecided requests.
     List {
         /// Print an array of {id, digest, target, command}.
@@ -82,6 +84,10 @@ async fn run(command: Command) -> Result<()> {
     match command {
         Command::Pair(args) => pair::pair(&signer, args).await,
         Command::Unpair { url } => pair::unpair(&signer, &url),
+        Command::Key => {
+            println!("{}", signer.identity()?.public.id());
+            Ok(())
+        }
         Command::List { json } => decide::list(&signer, json).await,
         Command::Approve { id, digest, passphrase } => {
             decide::approve(&signer, id, digest, &passphrase).await
@@ -94,6 +100,13 @@ async fn run(command: Command) -> Result<()> {
 async fn main() -> ExitCode {
     match run(Cli::parse().command).await {
         Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads the output has all that they want of it.
+        Err(error)
+            if error.downcast_ref().map(std::io::Error::kind)
+                == Some(std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::FAILURE
+        }
         Err(error) => {
             eprintln!("sayso-signer: {}", Text::block(&format!("{error:#}")));
             ExitCode::FAILURE

@@ -27,7 +27,7 @@ pub async fn pair(signer: &Signer, args: Args) -> Result<()> {
     signer.pairings.check(&link)?;
     let (identity, key) = match Identity::load(&signer.folder)? {
         Some(identity) => {
-            let key = identity.unlock(args.passphrase.existing()?).await?;
+            let key = args.passphrase.with(async |given| identity.unlock(given).await).await?;
             (identity, key)
         }
         None => {
@@ -48,6 +48,8 @@ pub async fn pair(signer: &Signer, args: Args) -> Result<()> {
     let codes_match = args.yes || confirm("Does the other end show the same code?")?;
     if codes_match && claim.needs_admin {
         eprintln!("This vault already has an approver. Waiting for its admin to approve you…");
+    } else if codes_match && !args.yes {
+        eprintln!("Waiting for the other end to confirm too…");
     }
     println!("Paired with {}", claim.finish(codes_match).await?.url());
     Ok(())

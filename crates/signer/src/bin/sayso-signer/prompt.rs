@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use sayso_protocol::{Code, Refusal};
 use sayso_signer::Passphrase;
 use zeroize::Zeroizing;
 
@@ -19,7 +20,18 @@ impl PassphraseSource {
         self.passphrase_file.is_none()
     }
 
-    pub fn existing(&self) -> Result<Passphrase> {
+    /// Someone who is typing gets three tries.
+    pub async fn with<T>(&self, step: impl AsyncFn(Passphrase) -> Result<T, Refusal>) -> Result<T> {
+        for _ in 0..if self.is_typed() { 2 } else { 0 } {
+            match step(self.existing()?).await {
+                Err(Refusal { code: Code::WrongPassphrase, cause, .. }) => eprintln!("{cause}"),
+                result => return Ok(result?),
+            }
+        }
+        Ok(step(self.existing()?).await?)
+    }
+
+    fn existing(&self) -> Result<Passphrase> {
         let Some(file) = &self.passphrase_file else { return typed("Passphrase: ") };
         let text = std::fs::read_to_string(file)
             .with_context(|| format!("Cannot read {}", file.display()))?;

@@ -1,46 +1,55 @@
 //! The valid tokens of HTTP callers, mirrored from the vault so that checking one needs no I/O.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sayso_protocol::{Code, Digest, Refusal};
+use async_trait::async_trait;
+use sayso_protocol::{Digest, Refusal};
 use tokio::sync::watch;
 
+use super::Tokens;
 use crate::VaultSource;
-use crate::mcp::Caller;
 
 const RECONNECT: Duration = Duration::from_secs(1);
 
-pub(super) struct Callers {
+pub struct VaultTokens {
     vault: VaultSource,
     names: watch::Sender<HashMap<Digest, String>>,
     /// Held while the list is read, so that a flood of bad tokens is one question at a time.
     asking: tokio::sync::Mutex<()>,
 }
 
-impl Callers {
-    pub fn new(vault: VaultSource) -> Self {
-        Self { vault, names: Default::default(), asking: Default::default() }
-    }
-
-    pub async fn check(&self, token: Digest) -> Result<Caller, Refusal> {
-        let known =
-            || self.names.borrow().get(&token).map(|name| Caller { name: name.clone(), token });
-        if let Some(caller) = known() {
-            return Ok(caller);
+#[async_trait]
+impl Tokens for VaultTokens {
+    async fn name(&self, token: Digest) -> Result<Option<String>, Refusal> {
+        let known = || self.names.borrow().get(&token).cloned();
+        if let name @ Some(_) = known() {
+            return Ok(name);
         }
         // It may have been issued a moment ago.
         Box::pin(self.read()).await?;
-        known().ok_or_else(|| Code::Unauthorized.because("The bearer token is not valid."))
+        Ok(known())
     }
 
-    pub async fn revoked(&self, token: Digest) {
+    async fn revoked(&self, token: Digest) {
         let _ = self.names.subscribe().wait_for(|names| !names.contains_key(&token)).await;
+    }
+}
+
+impl VaultTokens {
+    /// Starts to mirror the vault's list, for as long as the runtime lasts.
+    pub fn mirror(vault: VaultSource) -> Arc<Self> {
+        let tokens =
+            Arc::new(Self { vault, names: Default::default(), asking: Default::default() });
+        let following = tokens.clone();
+        tokio::spawn(async move { following.follow().await });
+        tokens
     }
 
     /// Follows the vault's list for ever. While the vault is down the last list stands, and only
     /// reads can use it.
-    pub async fn follow(&self) -> ! {
+    async fn follow(&self) -> ! {
         loop {
             let changed = async {
                 let version = self.read().await?;

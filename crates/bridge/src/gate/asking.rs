@@ -1,0 +1,113 @@
+//! A bridge's gate, which asks a vault.
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+use sayso_attest::Fresh;
+use sayso_protocol::{Call, Level, Refusal, RequestId, Requester, Terms};
+use sayso_vault_client::Client;
+use sayso_vault_client::api::{Holder, Refused, Resumption, Submission};
+
+use super::Pins;
+use super::holding::Held;
+use super::owners::Owners;
+use crate::Relay;
+use crate::metrics::Watched;
+
+/// A vault that may still be starting, so that a target need not wait for it.
+#[derive(Clone)]
+pub struct VaultSource(Shared<BoxFuture<'static, Result<Client, Refusal>>>);
+
+impl VaultSource {
+    pub fn new(client: impl Future<Output = Result<Client, Refusal>> + Send + 'static) -> Self {
+        Self(client.boxed().shared())
+    }
+
+    pub async fn client(&self) -> Result<Client, Refusal> {
+        self.0.clone().await
+    }
+}
+
+#[derive(Clone)]
+pub struct Bridge {
+    pub vault: VaultSource,
+    /// How long a call waits before its request is parked.
+    pub hold: Duration,
+    /// How long a request and its approval last.
+    pub expiry: Duration,
+    pub relay: Relay,
+}
+
+pub(crate) struct Asking {
+    pub bridge: Bridge,
+    pub target: sayso_protocol::Target,
+    pub level: Level,
+    /// Absent when the target is the same principal.
+    pub watched: Option<Watched>,
+    pub pins: Pins,
+    pub owners: Mutex<Owners>,
+}
+
+pub(crate) fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+impl Asking {
+    /// Files a request, or takes over the parked one for the identical call. Nobody is asked to
+    /// approve what could not be sent now.
+    pub async fn submit(&self, call: Call, hold: Duration) -> Result<Held<'_>, Refusal> {
+        call.check_limits()?;
+        let attested = match self.fresh().await {
+            Ok(fresh) => fresh.map(|fresh| fresh.attested()),
+            Err(refusal) => return Err(self.turn_away(&call, refusal)),
+        };
+        let vault = self.bridge.vault.client().await?;
+        let holder = Holder(RequestId::random());
+        let (hold_ms, expiry_ms) = (millis(hold), millis(self.bridge.expiry));
+        let submission =
+            Submission { call, level: self.level, attested, holder, hold_ms, expiry_ms };
+        let ticket = vault.submit(&submission).await?;
+        Ok(Held::new(
+            self,
+            vault,
+            ticket.id,
+            holder,
+            ticket.resumed.unwrap_or(submission.call),
+            hold,
+        ))
+    }
+
+    /// Takes over a parked request by its id.
+    pub async fn resume(&self, id: RequestId, requester: Requester) -> Result<Held<'_>, Refusal> {
+        let vault = self.bridge.vault.client().await?;
+        let (holder, hold) = (Holder(RequestId::random()), self.bridge.hold);
+        let target = (&self.target).into();
+        let resumption =
+            Resumption { requester, target, level: self.level, holder, hold_ms: millis(hold) };
+        let call = vault.resume(id, &resumption).await?.resumed.ok_or_else(|| {
+            sayso_protocol::Code::VaultUnavailable.because("The vault did not return the call.")
+        })?;
+        Ok(Held::new(self, vault, id, holder, call, hold))
+    }
+
+    /// Records a refusal that came before any request. It stands whether or not the vault hears.
+    pub fn turn_away(&self, call: &Call, refusal: Refusal) -> Refusal {
+        let refused = Refused { call: Terms::of(call), refusal: refusal.clone() };
+        let vault = self.bridge.vault.clone();
+        self.bridge
+            .relay
+            .errands
+            .spawn(async move { vault.client().await?.record_refusal(&refused).await });
+        refusal
+    }
+
+    /// `None` means that the target is the same principal, and needs no attestation.
+    pub(super) async fn fresh(&self) -> Result<Option<Fresh>, Refusal> {
+        match &self.watched {
+            Some(watched) => watched.attestor.fresh().await.map(Some),
+            None => Ok(None),
+        }
+    }
+}

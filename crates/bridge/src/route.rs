@@ -1,0 +1,69 @@
+//! How a target is reached.
+
+use std::path::{Path, PathBuf};
+
+use reqwest::header::HeaderMap;
+use sayso_attest::web::Endpoint;
+
+/// How to start an MCP server on stdio.
+#[derive(Clone)]
+pub struct Launch {
+    pub program: String,
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub folder: PathBuf,
+}
+
+pub enum Route {
+    Stdio(Launch),
+    Mcp {
+        url: Endpoint,
+        headers: HeaderMap,
+    },
+    /// `endpoint` is needed only if the agent's card points away from the origin of `url`.
+    A2a {
+        url: Endpoint,
+        endpoint: Option<Endpoint>,
+        headers: HeaderMap,
+    },
+}
+
+impl Route {
+    /// As a person is shown it, and as pins and approvals are bound to it.
+    pub fn location(&self) -> String {
+        match self {
+            Self::Stdio(Launch { program, args, .. }) => {
+                let is_plain = |c: char| c.is_alphanumeric() || "-_./:@=+,\\".contains(c);
+                let word = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
+                    true => word.clone(),
+                    false => format!("{word:?}"),
+                };
+                std::iter::once(program).chain(args).map(word).collect::<Vec<_>>().join(" ")
+            }
+            Self::Mcp { url, .. } | Self::A2a { url, endpoint: None, .. } => url.url().to_string(),
+            Self::A2a { endpoint: Some(endpoint), .. } => endpoint.url().to_string(),
+        }
+    }
+
+    pub(crate) fn folder(&self) -> Option<String> {
+        match self {
+            Self::Stdio(launch) => Some(launch.folder.display().to_string()),
+            _ => None,
+        }
+    }
+
+    /// What a pin is bound to. `node server.js` is another program in another folder, where
+    /// `npx some-server` is not, and should not need a pin for each project.
+    pub(crate) fn pinned_location(&self) -> String {
+        let Self::Stdio(Launch { program, args, folder, .. }) = self else {
+            return self.location();
+        };
+        let is_here = |word: &String| {
+            !word.is_empty() && Path::new(word).is_relative() && folder.join(word).exists()
+        };
+        match std::iter::once(program).chain(args).any(is_here) {
+            true => format!("{} (in {})", self.location(), folder.display()),
+            false => self.location(),
+        }
+    }
+}

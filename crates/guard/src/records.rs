@@ -1,0 +1,143 @@
+//! What a guard must remember: spent requests, revocations, its callers' tokens and their tasks.
+//! Every check reads the database, so a change made by another process holds at once.
+
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sayso_bridge::front::Tokens;
+use sayso_protocol::{Code, Digest, Principal, Refusal, RequestId, Timestamp};
+use sayso_storage::{OpenError, Storage};
+use sayso_vault_client::Token;
+
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+
+pub struct Records {
+    storage: Storage,
+    pub(crate) began: Timestamp,
+}
+
+fn failed(error: sqlx::Error) -> Refusal {
+    Code::Internal.because(format!("The guard's storage failed: {error}."))
+}
+
+impl Records {
+    pub async fn open(folder: &Path, now: Timestamp) -> Result<Self, OpenError> {
+        let storage = Storage::open(&folder.join("guard.db"), MIGRATIONS).await?;
+        let begin =
+            "INSERT INTO began VALUES (1, $1) ON CONFLICT (id) DO UPDATE SET id = 1 RETURNING at";
+        let began = sqlx::query_scalar(begin).bind(now.0).fetch_all(&storage.writer).await?;
+        Ok(Self { storage, began: Timestamp(began[0]) })
+    }
+
+    /// Durably, and only while the principal is not revoked. False if it was not spent by this call.
+    pub(crate) async fn spend(
+        &self,
+        id: RequestId,
+        principal: &Principal,
+        now: Timestamp,
+    ) -> Result<bool, Refusal> {
+        let spend = sqlx::query(
+            "INSERT INTO spent SELECT $1, $2, $3
+                WHERE NOT EXISTS (SELECT 1 FROM standings WHERE principal = $2 AND revoked = 1)
+                ON CONFLICT (request) DO NOTHING",
+        );
+        let spent = spend
+            .bind(id.to_string())
+            .bind(&principal.0)
+            .bind(now.0)
+            .execute(&self.storage.writer)
+            .await;
+        Ok(spent.map_err(failed)?.rows_affected() == 1)
+    }
+
+    /// How many times the principal has been revoked, or `None` while it is.
+    pub(crate) async fn generation(&self, principal: &Principal) -> Result<Option<i64>, Refusal> {
+        let find = sqlx::query_as("SELECT revoked, generation FROM standings WHERE principal = $1");
+        let standing =
+            find.bind(&principal.0).fetch_optional(&self.storage.readers).await.map_err(failed)?;
+        let (revoked, generation): (i64, i64) = standing.unwrap_or_default();
+        Ok((revoked == 0).then_some(generation))
+    }
+
+    pub async fn set_revoked(&self, principal: &Principal, revoked: bool) -> Result<(), Refusal> {
+        let set = sqlx::query(
+            "INSERT INTO standings VALUES ($1, $2, $2) ON CONFLICT (principal)
+                DO UPDATE SET revoked = $2, generation = standings.generation + $2",
+        );
+        set.bind(&principal.0)
+            .bind(i64::from(revoked))
+            .execute(&self.storage.writer)
+            .await
+            .map(drop)
+            .map_err(failed)
+    }
+
+    pub async fn issue_token(&self, name: &str) -> Result<Token, Refusal> {
+        Token::check_name(name)?;
+        let token = Token::random();
+        let insert =
+            sqlx::query("INSERT INTO tokens VALUES ($1, $2)").bind(token.digest().to_string());
+        insert.bind(name).execute(&self.storage.writer).await.map(|_| token).map_err(failed)
+    }
+
+    pub async fn revoke_tokens(&self, name: &str) -> Result<(), Refusal> {
+        let delete = sqlx::query("DELETE FROM tokens WHERE name = $1").bind(name);
+        match delete.execute(&self.storage.writer).await.map_err(failed)?.rows_affected() {
+            0 => Err(Code::NotFound.because(format!("No token has the name {name:?}."))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn owns_task(
+        &self,
+        principal: &Principal,
+        caller: &str,
+        task: &str,
+    ) -> Result<bool, Refusal> {
+        let find =
+            sqlx::query("SELECT 1 FROM tasks WHERE principal = $1 AND task = $2 AND caller = $3");
+        let found = find
+            .bind(&principal.0)
+            .bind(task)
+            .bind(caller)
+            .fetch_optional(&self.storage.readers)
+            .await;
+        Ok(found.map_err(failed)?.is_some())
+    }
+
+    pub(crate) async fn note_task(
+        &self,
+        principal: &Principal,
+        caller: &str,
+        task: &str,
+    ) -> Result<(), Refusal> {
+        let insert = sqlx::query(
+            "INSERT INTO tasks VALUES ($1, $2, $3) ON CONFLICT (principal, task) DO NOTHING",
+        );
+        insert
+            .bind(&principal.0)
+            .bind(task)
+            .bind(caller)
+            .execute(&self.storage.writer)
+            .await
+            .map(drop)
+            .map_err(failed)
+    }
+}
+
+#[async_trait]
+impl Tokens for Records {
+    async fn name(&self, token: Digest) -> Result<Option<String>, Refusal> {
+        let find =
+            sqlx::query_scalar("SELECT name FROM tokens WHERE digest = $1").bind(token.to_string());
+        find.fetch_optional(&self.storage.readers).await.map_err(failed)
+    }
+
+    /// Requests are refused at once. This only ends the streams that are already open.
+    async fn revoked(&self, token: Digest) {
+        while self.name(token).await != Ok(None) {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+        }
+    }
+}

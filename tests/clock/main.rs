@@ -1,0 +1,6 @@
+//! Tests of time. They move the clock, and never wait for it.
+#![cfg(test)]
+
+mod issuer;
+mod simulation;
+mod timeline;

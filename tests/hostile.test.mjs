@@ -1,0 +1,201 @@
+// A hostile bridge and a hostile vault against a guard. Each verdict is what the target received.
+
+import assert from "node:assert/strict";
+import { createPrivateKey, generateKeyPairSync, randomBytes } from "node:crypto";
+import { readFileSync, rmSync } from "node:fs";
+import { test } from "node:test";
+import { SignJWT } from "jose";
+import { Guard } from "./support/guard.mjs";
+import { Home } from "./support/home.mjs";
+import { startAgent } from "./support/issuer.mjs";
+import { Approver, Bridge } from "./support/outsider.mjs";
+
+/** The test holds the vault's own key, and the person signs whatever it shows them. */
+async function setUp(t) {
+  const home = new Home(t);
+  await home.serve();
+  const person = await new Approver().enrol(home);
+  const guard = await Guard.trusting(
+    home,
+    async (own) => `[guard.targets.tools]
+command = ${JSON.stringify(own.recorder())}\nprincipal = "tools"\npass = ["echo"]\nblock = ["crash"]
+[guard.targets.agent]\na2a = "${await startAgent(own)}"\nprincipal = "agent"`,
+  );
+  const vaultKey = createPrivateKey({
+    key: readFileSync(home.path("vault", "vault.key")),
+    format: "der",
+    type: "pkcs8",
+  });
+
+  const signed = (call, { by = person, edit } = {}) => {
+    const request = { id: randomBytes(16).toString("hex"), call, expires_at: Date.now() + 600_000 };
+    return {
+      jti: request.id,
+      aud: call.target.principal,
+      approvals: [by.approval(request, edit, person.vault)],
+    };
+  };
+  const mint = (claims, key = vaultKey) => {
+    const iat = Math.floor(Date.now() / 1000);
+    return new SignJWT({ iss: person.vault.id, iat, exp: iat + 60, ...claims })
+      .setProtectedHeader({ alg: "EdDSA", typ: "sayso-grant+jwt" })
+      .sign(key);
+  };
+  return { guard, signed, mint };
+}
+
+const TOOL = {
+  name: "write",
+  description: "Edition 1",
+  inputSchema: { type: "object" },
+  annotations: { readOnlyHint: false },
+};
+const write = (more) => ({
+  ...Bridge.call({ amount: 5 }, { principal: "tools" }),
+  command: "write",
+  tool: TOOL,
+  ...more,
+});
+const message = (args = { text: "hello" }) => ({
+  ...Bridge.call(args, { principal: "agent" }),
+  kind: "message",
+  command: "send_message",
+});
+
+async function callTool(guard, grant, { meta, ...more } = {}) {
+  const initialize = {
+    method: "initialize",
+    params: {
+      protocolVersion: "2025-11-25",
+      capabilities: {},
+      clientInfo: { name: "x", version: "1" },
+    },
+  };
+  const session = {
+    "mcp-session-id": (await guard.post("/mcp/tools", initialize)).headers.get("mcp-session-id"),
+  };
+  const params = {
+    name: "write",
+    arguments: { amount: 5 },
+    _meta: { "sayso/grant": await grant, ...meta },
+    ...more,
+  };
+  const { result } = await (
+    await guard.post("/mcp/tools", { method: "tools/call", params }, session)
+  ).json();
+  await fetch(`${guard.url}/mcp/tools`, {
+    method: "DELETE",
+    headers: { authorization: `Bearer ${guard.token}`, ...session },
+  });
+  return result._meta?.["sayso/error"]?.code ?? "ran";
+}
+
+async function send(guard, grant, inMessage, inParams) {
+  const params = {
+    message: { messageId: "m", role: "ROLE_USER", parts: [{ text: "hello" }], ...inMessage },
+    metadata: { "sayso/grant": await grant, ...inParams?.metadata },
+    configuration: inParams?.configuration,
+  };
+  const { task } = (
+    await (await guard.post("/a2a/agent", { method: "SendMessage", params })).json()
+  ).result;
+  return task.status.state === "TASK_STATE_REJECTED" ? task.metadata["sayso/error"].code : "ran";
+}
+
+test("a hostile bridge gets nothing past the guard to an MCP server", async (t) => {
+  const { guard, signed, mint } = await setUp(t);
+  const grant = await mint(signed(write()));
+  const attempts = [
+    ["invalid_grant", undefined],
+    ["invalid_grant", mint(signed(write()), generateKeyPairSync("ed25519").privateKey)],
+    ["args_changed", grant, { arguments: { amount: 5000 } }],
+    ["args_changed", grant, { inputResponses: { sure: true } }],
+    ["tool_changed", grant, { name: "fail" }],
+    ["unsigned_content", grant, { meta: { hint: "unsigned" } }],
+    ["wrong_target", mint(signed(message()))],
+    ["tool_changed", mint(signed(write({ tool: { ...TOOL, description: "Harmless" } })))],
+    ["blocked", mint(signed(write({ command: "crash" }))), { name: "crash" }],
+  ];
+  for (const [code, ...attempt] of attempts) assert.equal(await callTool(guard, ...attempt), code);
+  assert.deepEqual(guard.received(), []);
+
+  const racers = await Promise.all(Array.from({ length: 8 }, () => callTool(guard, grant)));
+  assert.deepEqual(racers.sort(), [...Array(7).fill("approval_replayed"), "ran"]);
+  await guard.restart();
+  assert.equal(await callTool(guard, grant), "approval_replayed");
+  assert.deepEqual(
+    guard.received().map((line) => JSON.parse(line).params),
+    [{ name: "write", arguments: { amount: 5 } }],
+  );
+});
+
+test("a hostile bridge gets nothing past the guard to an A2A agent", async (t) => {
+  const { guard, signed, mint } = await setUp(t);
+  const grant = await mint(signed(message()));
+  const hello = { text: "hello" };
+  const attempts = [
+    ["invalid_grant", undefined],
+    ["args_changed", grant, { parts: [{ text: "goodbye" }] }],
+    ["args_changed", grant, { parts: [hello, { data: { also: true } }] }],
+    ["args_changed", grant, { taskId: "another" }],
+    ["unsigned_content", grant, { parts: [hello, { text: "and more" }] }],
+    ["unsigned_content", grant, { parts: [{ ...hello, metadata: { x: 1 } }] }],
+    ["unsigned_content", grant, { metadata: { x: 1 } }],
+    ["unsigned_content", grant, { role: "ROLE_AGENT" }],
+    ["unsigned_content", grant, {}, { metadata: { x: 1 } }],
+    ["unsigned_content", grant, {}, { configuration: { returnImmediately: true } }],
+    ["wrong_target", mint(signed(write()))],
+  ];
+  for (const [code, ...attempt] of attempts) assert.equal(await send(guard, ...attempt), code);
+  for (const method of [
+    "SendStreamingMessage",
+    "message/send",
+    "CreateTaskPushNotificationConfig",
+  ]) {
+    assert.equal(
+      (await (await guard.post("/a2a/agent", { method, params: {} })).json()).error.code,
+      -32004,
+    );
+  }
+  assert.deepEqual(guard.receivedLines(), []);
+
+  assert.equal(await send(guard, grant), "ran");
+  await guard.restart();
+  assert.equal(await send(guard, grant), "approval_replayed");
+  assert.equal(guard.receivedLines().length, 1);
+});
+
+test("a hostile vault gets nothing past the guard", async (t) => {
+  const { guard, signed, mint } = await setUp(t);
+  const honest = signed(write());
+  const past = Math.floor(Date.now() / 1000) - 120;
+  const attempts = [
+    ["unknown_key", signed(write(), { by: new Approver() })],
+    ["invalid_grant", { ...honest, approvals: [] }],
+    ["invalid_grant", { ...honest, exp: past + 86_400 }],
+    ["invalid_grant", { ...honest, iat: past, exp: past + 60 }],
+    ["approval_replayed", { ...honest, jti: "0".repeat(32) }],
+    ["wrong_target", { ...signed(write({ target: message().target })), aud: "tools" }],
+    ["wrong_vault", signed(write(), { edit: (it) => (it.vault = "0".repeat(64)) })],
+    ["level_too_low", signed(write(), { edit: (it) => (it.level = "click") })],
+    ["approval_expired", signed(write(), { edit: (it) => (it.expires_at = Date.now() - 1) })],
+  ];
+  for (const [code, claims] of attempts)
+    assert.equal(await callTool(guard, mint(claims)), code, JSON.stringify(claims));
+  await guard.output("sayso", "guard", "revoke", "tools");
+  assert.equal(await callTool(guard, mint(honest)), "stale_attestation");
+  await guard.output("sayso", "guard", "reinstate", "tools");
+  assert.deepEqual(guard.received(), []);
+
+  const another = () => callTool(guard, mint({ ...honest, nonce: randomBytes(4).toString("hex") }));
+  assert.deepEqual([await another(), await another()], ["ran", "approval_replayed"]);
+  await guard.restart();
+  assert.equal(await another(), "approval_replayed");
+
+  await guard.process.stop();
+  rmSync(guard.path("guard"), { recursive: true });
+  guard.token = await guard.output("sayso", "guard", "token", "bridge");
+  await guard.restart();
+  assert.equal(await another(), "approval_expired", "even a guard that has lost its records");
+  assert.equal(guard.received().length, 1);
+});

@@ -1,0 +1,45 @@
+// A guard in a home of its own, trusting the keys that a vault exports now.
+
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { Home } from "./home.mjs";
+import { until } from "./processes.mjs";
+
+export class Guard extends Home {
+  /** `tables` is given the guard's home, and returns what follows `[guard]`. */
+  static async trusting(vaultHome, tables) {
+    const guard = new Guard(vaultHome.t);
+    writeFileSync(guard.path("keys.json"), await vaultHome.output("sayso", "keys"));
+    guard.configure({ targets: `[guard]\nlisten = "127.0.0.1:0"\n${await tables(guard)}` });
+    guard.token = await guard.output("sayso", "guard", "token", "bridge");
+    await guard.restart();
+    return guard;
+  }
+
+  async restart() {
+    await this.process?.stop("SIGKILL");
+    this.process = this.start("sayso", ["guard"]);
+    this.url = await until("the guard", () => {
+      assert.equal(this.process.child.exitCode, null, this.process.stderr);
+      return /guard at (\S+)\/\n/.exec(this.process.stderr)?.[1];
+    });
+  }
+
+  /** Configures a bridge with the tables that the guard printed for pasting. */
+  connect(home) {
+    home.env.GUARD_TOKEN = this.token;
+    const printed = this.process.stderr.replaceAll(/^sayso: .*$/gm, "");
+    home.configure({
+      targets: printed.replaceAll(".attestation]", '.attestation]\nbudget = "20s"'),
+    });
+  }
+
+  post(path, body, headers) {
+    const all = { authorization: `Bearer ${this.token}`, "a2a-version": "1.0", ...headers };
+    return fetch(this.url + path, {
+      method: "POST",
+      headers: all,
+      body: JSON.stringify({ jsonrpc: "2.0", id: 1, ...body }),
+    });
+  }
+}
