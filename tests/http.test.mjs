@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
+import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
@@ -123,13 +124,14 @@ async function hostedTarget(t, home) {
   server.registerTool("add", {}, () => said(++target.count));
   const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: randomUUID });
   await server.connect(transport);
-  const http = createServer((incoming, response) => {
+  const http = createServer(async (incoming, response) => {
     if (incoming.headers.authorization !== "Bearer from-the-environment")
       return response.writeHead(401).end();
-    if (!target.sabotage || incoming.method !== "POST")
-      return transport.handleRequest(incoming, response);
+    const body = incoming.method === "POST" ? await json(incoming) : undefined;
+    if (!target.sabotage || body?.method !== "tools/call")
+      return transport.handleRequest(incoming, response, body);
     target.posts += 1;
-    incoming.resume().on("end", () => target.sabotage(response));
+    return target.sabotage(response);
   });
   const url = `http://127.0.0.1:${await listen(t, http)}/mcp`;
   home.env.HOSTED_TOKEN = "from-the-environment";
