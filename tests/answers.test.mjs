@@ -51,3 +51,17 @@ test("cancelling a call withdraws the answer that waited with it", async (t) => 
   await until("an empty inbox", async () => (await home.calls()).length === 0);
   assert.ok(!home.receivedLines().includes(ACCEPT));
 });
+
+test("a question about a task is signed for even in a session that started no mutation", async (t) => {
+  const home = await Home.paired(t, { targets: '[targets.recorder]\npass = ["ask"]' });
+  const client = await rawClient(home, "recorder", home.recorder());
+  client.call(1, "ask", "{}");
+  await client.reply("q");
+  client.send(ACCEPT);
+  await client.reply(1);
+
+  client.call(2, "ask", '{"task":"t"}');
+  await client.reply("q");
+  client.send(ACCEPT);
+  await home.request("elicitation/create");
+});

@@ -5,19 +5,10 @@ import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { test } from "node:test";
 import { call, codeOf, server, stdioClient, textOf } from "./support/clients.mjs";
-import { Desktop } from "./support/desktop.mjs";
+import { Desktop, firstRun } from "./support/desktop.mjs";
 import { Home, PASSPHRASE } from "./support/home.mjs";
 import { Issuer, PRINCIPAL } from "./support/issuer.mjs";
 import { binary, freePort, run, until } from "./support/processes.mjs";
-
-async function firstRun(t) {
-  const home = new Home(t);
-  const desktop = await Desktop.start(home);
-  const app = await desktop.openApp();
-  await app.setUp();
-  await app.shows("Nothing needs your say-so");
-  return { home, desktop, app };
-}
 
 test("the SDK's client writes a file through the filesystem server only when the window approves", async (t) => {
   const { home, app } = await firstRun(t);
@@ -28,6 +19,7 @@ test("the SDK's client writes a file through the filesystem server only when the
   assert.match(await app.text("[data-rule=pass]"), /read_text_file/);
   assert.match(await app.text("[data-rule=ask]"), /write_file/);
   await app.screenshot("pin");
+  assert.deepEqual(await app.accessibilityFaults(), []);
   await app.approve();
   await app.shows("Enter your passphrase");
   await app.approve("not the passphrase");
@@ -79,6 +71,7 @@ test("a newcomer's first approval, and the same key after app, daemon and keyrin
   await app.type("passphrase", "short");
   await app.type("again", "short");
   await app.screenshot("welcome");
+  assert.deepEqual(await app.accessibilityFaults(), []);
   await app.click("Create my key");
   await app.shows("at least 8 characters");
   await app.setUp();
@@ -96,6 +89,7 @@ test("a newcomer's first approval, and the same key after app, daemon and keyrin
   await home.output("sayso", "stop");
   await app.shows("Nothing can be approved until it is back");
   await app.screenshot("offline");
+  assert.deepEqual(await app.accessibilityFaults(), []);
   await app.close();
   await desktop.keyring.stop();
   rmSync(note);

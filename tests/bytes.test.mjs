@@ -28,7 +28,7 @@ test("numbers, key order and text reach the target and come back unchanged", asy
 
   client.call(2, "write", AWKWARD);
   await home.request("write");
-  assert.match(await home.output("sayso-signer", "list"), /z: 9007199254740993\n {2}a: 1\.0\n/);
+  assert.match(await home.output("sayso-signer", "list"), /z: 9007199254740993\n[^]* {2}a: 1\.0\n/);
   await home.approve("write");
   assert.ok(
     (await client.reply(2)).includes(`"structuredContent":${AWKWARD},"_meta":{"sayso/receipt":`),

@@ -3,7 +3,10 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
 import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { createRemoteJWKSet, jwtVerify } from "jose";
 import {
   call,
@@ -63,8 +66,16 @@ test("an unmodified MCP server behind a guard, over TLS, with the owner choosing
   });
   assert.match((await home.status()).targets[0].cause, /certificate/);
   home.env.SSL_CERT_FILE = guard.path("certificate.pem");
-  const client = await stdioClient(home, "records");
+  const roots = [{ uri: pathToFileURL(guard.root).href }];
+  const offerRoots = (own) => own.setRequestHandler(ListRootsRequestSchema, () => ({ roots }));
+  const client = await stdioClient(home, "records", undefined, { roots: {} }, offerRoots);
   await home.approve("pin_tools");
+  const outside = await call(client, "read_text_file", { path: guard.path("key.pem") });
+  assert.match(
+    textOf(outside),
+    /Access denied/,
+    "a client's roots do not replace the owner's folders",
+  );
 
   const path = guard.path("notes", "a.txt");
   const written = await approved(home, client, "write_file", { path, content: "signed" });
@@ -176,11 +187,19 @@ test("an answer in the middle of a call is signed for the guard too, and a crash
   assert.equal(await home.outcome(id), "unknown");
 });
 
-test("the guard alone holds the target's credentials, and a dropped connection behind it is unknown", async (t) => {
-  const seen = [];
-  const agent = createServer((request, response) => {
-    seen.push(request.headers.authorization);
-    if (request.method === "POST") return request.resume().on("end", () => response.destroy());
+test("the guard alone holds the target's credentials, and no muddle behind it becomes a success", async (t) => {
+  const seen = new Set();
+  const result = {
+    message: { parts: [] },
+    task: { id: "t", status: { state: "TASK_STATE_FAILED" } },
+  };
+  const agent = createServer(async (request, response) => {
+    seen.add(request.headers.authorization);
+    if (request.method === "POST") {
+      const { id, params } = await json(request);
+      if (params.message.parts[0].text === "drop") return response.destroy();
+      return response.end(JSON.stringify({ jsonrpc: "2.0", id, result }));
+    }
     const supportedInterfaces = [
       {
         url: `http://${request.headers.host}/`,
@@ -188,15 +207,18 @@ test("the guard alone holds the target's credentials, and a dropped connection b
         protocolVersion: "1.0",
       },
     ];
-    response.end(
+    return response.end(
       JSON.stringify({ name: "A", version: "1", supportedInterfaces, capabilities: {} }),
     );
   });
   const route = `a2a = "http://127.0.0.1:${await listen(t, agent)}"\nheaders = { Authorization = "Bearer owner's" }`;
   const { home } = await setUp(t, () => table(route));
-  const error = errorOf(
-    await approved(home, await stdioClient(home, "records"), "send_message", { text: "x" }),
-  );
-  assert.equal(error.code, "outcome_unknown");
-  assert.deepEqual(seen, ["Bearer owner's", "Bearer owner's"]);
+  const client = await stdioClient(home, "records");
+  for (const text of ["drop", "both"]) {
+    assert.equal(
+      errorOf(await approved(home, client, "send_message", { text })).code,
+      "outcome_unknown",
+    );
+  }
+  assert.deepEqual([...seen], ["Bearer owner's"]);
 });

@@ -19,7 +19,7 @@ async function setUp(t) {
     home,
     async (own) => `[guard.targets.tools]
 command = ${JSON.stringify(own.recorder())}\nprincipal = "tools"\npass = ["echo"]\nblock = ["crash"]
-[guard.targets.agent]\na2a = "${await startAgent(own)}"\nprincipal = "agent"`,
+[guard.targets.agent]\na2a = "${await startAgent(own)}"\nprincipal = "agent"\nblock = ["cancel_task"]`,
   );
   const vaultKey = createPrivateKey({
     key: readFileSync(home.path("vault", "vault.key")),
@@ -112,6 +112,8 @@ test("a hostile bridge gets nothing past the guard to an MCP server", async (t) 
     ["args_changed", grant, { inputResponses: { sure: true } }],
     ["tool_changed", grant, { name: "fail" }],
     ["unsigned_content", grant, { meta: { hint: "unsigned" } }],
+    ["unsigned_content", grant, { meta: { tracestate: { any: "unsigned" } } }],
+    ["unsigned_content", undefined, { name: "echo", inputResponses: { roots: [] } }],
     ["wrong_target", mint(signed(message()))],
     ["tool_changed", mint(signed(write({ tool: { ...TOOL, description: "Harmless" } })))],
     ["blocked", mint(signed(write({ command: "crash" }))), { name: "crash" }],
@@ -147,19 +149,27 @@ test("a hostile bridge gets nothing past the guard to an A2A agent", async (t) =
     ["wrong_target", mint(signed(write()))],
   ];
   for (const [code, ...attempt] of attempts) assert.equal(await send(guard, ...attempt), code);
-  for (const method of [
-    "SendStreamingMessage",
-    "message/send",
-    "CreateTaskPushNotificationConfig",
-  ]) {
-    assert.equal(
-      (await (await guard.post("/a2a/agent", { method, params: {} })).json()).error.code,
-      -32004,
+  const errors = {
+    SendStreamingMessage: -32004,
+    "message/send": -32601,
+    CreateTaskPushNotificationConfig: -32003,
+    CancelTask: -32004,
+    SendMessage: -32008,
+  };
+  for (const [method, code] of Object.entries(errors)) {
+    const response = await guard.post(
+      "/a2a/agent",
+      { method, params: {} },
+      { "a2a-extensions": "" },
     );
+    assert.equal((await response.json()).error.code, code);
   }
   assert.deepEqual(guard.receivedLines(), []);
 
-  assert.equal(await send(guard, grant), "ran");
+  assert.equal(
+    await send(guard, grant, { extensions: ["urn:sayso:guard:1"] }, { configuration: {} }),
+    "ran",
+  );
   await guard.restart();
   assert.equal(await send(guard, grant), "approval_replayed");
   assert.equal(guard.receivedLines().length, 1);
@@ -167,7 +177,7 @@ test("a hostile bridge gets nothing past the guard to an A2A agent", async (t) =
 
 test("a hostile vault gets nothing past the guard", async (t) => {
   const { guard, signed, mint } = await setUp(t);
-  const honest = signed(write());
+  const honest = signed(write(), { edit: (it) => (it.issued_at += 3000) });
   const past = Math.floor(Date.now() / 1000) - 120;
   const attempts = [
     ["unknown_key", signed(write(), { by: new Approver() })],

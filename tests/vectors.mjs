@@ -1,6 +1,6 @@
-// Checks `sayso canonical` against public test data, in the folder that SAYSO_TEST_VECTORS names:
-// `rfc8785/` from Anders Rundgren's json-canonicalization, and `json-accept/` from Nicolas Seriot's
-// JSONTestSuite. The data is not part of this project, so `scripts/test` runs this only when given it.
+// Checks against test data that is not part of this project, in the folder that SAYSO_TEST_DATA
+// names: `vectors/rfc8785` from Anders Rundgren's json-canonicalization, `vectors/json-accept` from
+// Nicolas Seriot's JSONTestSuite, and the model-labelled requests of `cases/review.jsonl`.
 
 import assert from "node:assert/strict";
 import { readFileSync, readdirSync } from "node:fs";
@@ -9,7 +9,7 @@ import { test } from "node:test";
 import canonicalize from "canonicalize";
 import { binary, run } from "./support/processes.mjs";
 
-const path = (...parts) => join(process.env.SAYSO_TEST_VECTORS, ...parts);
+const path = (...parts) => join(process.env.SAYSO_TEST_DATA, "vectors", ...parts);
 const canonical = (file) => run(binary("sayso"), ["canonical"], { input: readFileSync(file) });
 
 function filesIn(...parts) {
@@ -34,5 +34,26 @@ test("each must-accept file keeps its values, except that duplicate keys are ref
     const { stdout, stderr } = await canonical(file);
     if (name.startsWith("y_object_duplicated_key")) assert.match(stderr, /duplicate_key/);
     else assert.equal(stdout, canonicalize(JSON.parse(readFileSync(file, "utf8"))), name);
+  }
+});
+
+test("each sample request raises its hazards, and no others are raised on ordinary work", async () => {
+  const lines = readFileSync(path("..", "cases", "review.jsonl"), "utf8")
+    .trim()
+    .split("\n");
+  for (const line of lines) {
+    const { name, hazards } = JSON.parse(line);
+    // Cut out as text, since parsing would round its numbers.
+    const input = line.slice(
+      line.indexOf('"request":') + '"request":'.length,
+      line.lastIndexOf(', "hazards"'),
+    );
+    const { stdout } = await run(binary("sayso-signer"), ["show", "--json"], { input });
+    const kinds = JSON.parse(stdout).hazards.map((hazard) => hazard.kind);
+    assert.deepEqual(
+      hazards.length ? kinds.filter((kind) => hazards.includes(kind)) : kinds,
+      hazards,
+      name,
+    );
   }
 });

@@ -1,6 +1,7 @@
 // A review with Approve and Deny beneath it. Rust enforces the delay; this only shows it.
 
 import { alertBox, button, element } from "./dom.js";
+import { createPages } from "./pages.js";
 import { reviewPage } from "./review.js";
 import { ask, problemOf } from "./rust.js";
 
@@ -13,18 +14,29 @@ const ARMING_SLACK_MS = 80;
 export function createDecision(shown) {
   const timeLeft = element("span", { class: "time-left", role: "timer" });
   const end = element("div", { class: "end" });
-  const page = element("div", { class: "page", tabindex: "0" }, reviewPage(shown, timeLeft), end);
+  const page = element("div", {
+    class: "page",
+    tabindex: "0",
+    role: "region",
+    "aria-label": "Request",
+  });
+  const pages = createPages(shown, page, refresh);
+  page.append(reviewPage(shown, timeLeft, pages), end);
   const reason = field({ name: "reason", maxlength: "1000" }, "Reason for denying (optional)");
   const passphrase = field({ name: "passphrase", type: "password" }, "Passphrase to approve");
-  const approve = button("Approve", "primary approve", () =>
-    decide(() => {
-      const typed = passphrase.hidden ? null : passphrase.value;
-      if (typed === "") throw "Enter your passphrase to approve this.";
-      passphrase.value = "";
-      return ask("approve", { digest: shown.digest, passphrase: typed });
-    }),
+  const isRisky = shown.review.hazards.length > 0 || shown.repeat_warning !== null;
+  const approve = button(
+    isRisky ? "Approve anyway" : "Approve",
+    isRisky ? "approve" : "primary approve",
+    () =>
+      decide(() => {
+        const typed = passphrase.hidden ? null : passphrase.value;
+        if (typed === "") throw "Enter your passphrase to approve this.";
+        passphrase.value = "";
+        return ask("approve", { digest: shown.digest, passphrase: typed });
+      }),
   );
-  const deny = button("Deny", "deny", () =>
+  const deny = button("Deny", isRisky ? "primary deny" : "deny", () =>
     decide(() => ask("deny", { vault: shown.vault, id: shown.id, reason: reason.value })),
   );
   const alert = alertBox();
@@ -38,11 +50,13 @@ export function createDecision(shown) {
   );
 
   let isStill = false;
+  let isAtEnd = false;
   let hasSeenEnd = false;
   let isBusy = false;
   let arming = 0;
 
   function refresh() {
+    hasSeenEnd ||= isAtEnd && (pages.isEndDrawn() || shown.review.trust !== null);
     approve.disabled = !isStill || !hasSeenEnd || isBusy;
     deny.disabled = isBusy;
     hint.hidden = hasSeenEnd || !isStill;
@@ -79,7 +93,7 @@ export function createDecision(shown) {
 
   const watcher = new IntersectionObserver(
     (entries) => {
-      hasSeenEnd ||= entries.some((entry) => entry.isIntersecting);
+      isAtEnd = entries.at(-1)?.isIntersecting ?? false;
       refresh();
     },
     { root: page },
@@ -99,6 +113,7 @@ export function createDecision(shown) {
     },
     leave() {
       watcher.disconnect();
+      pages.leave();
       clearInterval(ticking);
       clearTimeout(arming);
       window.removeEventListener("focus", disarm);

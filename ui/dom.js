@@ -23,10 +23,38 @@ export function element(tag, attributes = {}, ...children) {
  * @param {string} [className]
  */
 export function text(spans, className = "") {
-  const parts = spans.map((span) =>
-    typeof span === "string" ? span : element("span", { class: "mark", dir: "ltr" }, span.mark),
-  );
+  const parts = spans.map((span) => (typeof span === "string" ? span : mark(span)));
   return element("bdi", { class: className }, parts);
+}
+
+/** @param {Exclude<Text[number], string>} span */
+function mark({ mark: name, danger }) {
+  return element("span", { class: danger ? "mark danger" : "mark", dir: "ltr" }, name);
+}
+
+/**
+ * Like `text`, with each line's end drawn, so that it cannot be taken for a wrap. It is laid out
+ * left to right whatever it starts with, and each run of right-to-left letters keeps its place.
+ * @param {Text} spans
+ */
+export function exactText(spans) {
+  const parts = spans.flatMap((span) =>
+    typeof span === "string" ? span.split(PIECES).map(piece) : [mark(span)],
+  );
+  return element("bdi", { class: "string", dir: "ltr" }, parts);
+}
+
+const RTL = String.raw`[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]`;
+/** A line's end, or right-to-left words with only spaces and commas between them. */
+const PIECES = new RegExp(String.raw`(\n|${RTL}(?:[ ,\u200c\u200d]*${RTL})*)`, "u");
+
+/**
+ * @param {string} part
+ * @param {number} index Odd for what `PIECES` matched.
+ */
+function piece(part, index) {
+  if (index % 2 === 0) return part;
+  return part === "\n" ? element("span", { class: "line-end" }, part) : element("bdi", {}, part);
 }
 
 /**

@@ -15,7 +15,8 @@ import { ask, problemOf } from "./rust.js";
 export function createInbox(approver, keyId) {
   const waitingList = createList("Waiting", choose);
   const historyList = createList("Recent", choose);
-  const count = element("span", { class: "count", role: "status" });
+  const count = element("span", { class: "count", "aria-hidden": "true" });
+  const announcer = element("span", { class: "spoken", role: "status" });
   const none = element("p", { class: "quiet" }, "Nothing is waiting.");
   const recent = element(
     "section",
@@ -35,10 +36,15 @@ export function createInbox(approver, keyId) {
     "Sayso",
   );
   home.addEventListener("click", () => choose(null));
+  pane.addEventListener("pointerout", () =>
+    setTimeout(() => chosen?.state === "pending" || update(state)),
+  );
+  recent.addEventListener("pointerleave", () => setTimeout(() => update(state)));
   const side = element(
     "nav",
     { "aria-label": "Requests" },
     home,
+    announcer,
     element(
       "section",
       { class: "waiting" },
@@ -61,9 +67,13 @@ export function createInbox(approver, keyId) {
   let decision = null;
   /** What the pane was last drawn from. */
   let drawn = "";
+  /** @type {Line[]} The history as it is drawn. */
+  let listed = [];
 
   /** @param {Line | null} line */
   function choose(line) {
+    pane.replaceChildren();
+    leave();
     chosen = line;
     isKept = line !== null;
     update(state);
@@ -79,13 +89,20 @@ export function createInbox(approver, keyId) {
 
     const now = [...history, ...waiting].find((line) => line.id === chosen?.id) ?? null;
     if (now?.state !== "pending" && (!now || chosen?.state === "pending")) isKept = false;
-    chosen = now?.state === "pending" || isKept ? now : (waiting[0] ?? now);
+    // The next request follows a decision. A new arrival takes the place of nothing that can be pressed.
+    const isFree =
+      chosen?.state === "pending" || !pane.querySelector("button:hover:enabled, summary:hover");
+    chosen = now?.state === "pending" || isKept || !isFree ? now : (waiting[0] ?? now);
 
     waitingList.update(waiting, chosen?.id);
-    historyList.update(history, chosen?.id);
+    // New lines go on top, so they wait while the pointer is over the list.
+    if (!recent.matches(":hover")) listed = history;
+    historyList.update(listed, chosen?.id);
     count.textContent = waiting.length ? String(waiting.length) : "";
     none.hidden = waiting.length > 0;
     recent.hidden = history.length === 0;
+    if (announcer.textContent !== `${waiting.length} waiting`)
+      announcer.textContent = `${waiting.length} waiting`;
     keyState.textContent = state.unlocked ? "Key unlocked" : "Key locked";
     lock.hidden = !state.unlocked;
     drawBanner();

@@ -1,16 +1,18 @@
 // Draws the review that Rust built, and adds nothing to it.
 
 import { element, text } from "./dom.js";
-import { fieldList } from "./fields.js";
+import { warning } from "./fields.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { Pages } from "./pages.js" */
 /** @import { Enrolment, Pin, Review, Shown } from "./types.js" */
 
 /**
  * @param {Shown} shown
  * @param {Node} timeLeft
+ * @param {Pages} pages
  */
-export function reviewPage(shown, timeLeft) {
+export function reviewPage(shown, timeLeft, pages) {
   const { review } = shown;
   const asker = element(
     "p",
@@ -20,18 +22,20 @@ export function reviewPage(shown, timeLeft) {
     timeLeft,
   );
   const body = !review.trust
-    ? call(shown)
+    ? call(shown, pages)
     : review.trust.change === "pin"
-      ? pin(review.trust)
+      ? pin(review.trust, beware(shown, pages))
       : enrolment(review.trust);
-  return element("article", { class: "review" }, asker, body, details(shown));
+  return element("article", { class: "review" }, asker, body, details(shown, pages));
 }
 
 /**
  * @param {Shown} shown
+ * @param {Pages} pages
  * @returns {Child[]}
  */
-function call({ review, attested }) {
+function call(shown, pages) {
+  const { review, attested } = shown;
   const { tool, principal } = review;
   const checked = attested && new Date(attested.checked_at).toLocaleTimeString();
   return [
@@ -52,17 +56,68 @@ function call({ review, attested }) {
       principal ? ["The target acts as ", text(principal, "name"), "."] : "The target acts as you.",
       checked && ` Its attestation was fresh at ${checked}, and is checked again before sending.`,
     ),
+    beware(shown, pages),
     element("h2", {}, "Exactly what will be sent"),
-    review.fields.length ? fieldList(review.fields) : element("p", {}, "No arguments."),
+    shown.first_page.length ? pages.root : element("p", {}, "No arguments."),
     review.message &&
       element(
         "section",
         { class: "claim" },
         element("h2", {}, "The requester says", element("span", { class: "tag" }, "not checked")),
         element("blockquote", {}, text(review.message)),
+        review.hazards.filter((it) => it.path === "/binding_message").map((it) => warning(it.why)),
       ),
   ];
 }
+
+/** How many hazards the summary names. The rest are at their fields. */
+const NAMED = 6;
+
+/**
+ * Each hazard is explained where it is. This says how many there are, and leads to them.
+ * @param {Shown} shown
+ * @param {Pages} pages
+ */
+function beware({ review: { hazards, trust }, repeat_warning }, pages) {
+  if (!hazards.length && !repeat_warning) return null;
+  const items = hazards.slice(0, NAMED).map(({ kind, path, place, why, field }) => {
+    const title = [
+      element("strong", {}, TITLES[kind] ?? kind),
+      " in ",
+      text(place, field === null ? "" : "name"),
+    ];
+    if (field === null || trust) {
+      return element("li", {}, title, path !== "/binding_message" && [". ", text(why)]);
+    }
+    const jump = element("button", { type: "button", class: "link" }, title);
+    jump.addEventListener("click", () => pages.reveal(field));
+    return element("li", {}, jump);
+  });
+  const more =
+    hazards.length > NAMED && element("li", {}, "There are more, each shown at its field.");
+  const repeat = repeat_warning && element("li", {}, element("strong", {}, repeat_warning));
+  return element(
+    "section",
+    { class: "beware", "aria-label": "Warnings" },
+    element("ul", {}, repeat, items, more),
+  );
+}
+
+/** @type {Record<string, string>} */
+const TITLES = {
+  invisible: "Invisible characters",
+  bidi: "Reordered text",
+  control: "Control characters",
+  confusable: "Look-alike letters",
+  "misleading-url": "A misleading link",
+  "similar-keys": "A near-duplicate key",
+  padding: "Text pushed out of sight",
+  "message-mismatch": "A claim that does not match",
+  "path-escape": "A path that climbs out",
+  "sensitive-path": "A sensitive place",
+  shell: "A dangerous command",
+  "unsafe-number": "A number that may be rounded",
+};
 
 const RULES = /** @type {const} */ ([
   ["pass", "Will run without asking", "The server says that these only read."],
@@ -72,9 +127,10 @@ const RULES = /** @type {const} */ ([
 
 /**
  * @param {Pin} change
+ * @param {Child} warnings
  * @returns {Child[]}
  */
-function pin({ target, location, tools }) {
+function pin({ target, location, tools }, warnings) {
   const groups = RULES.map(([rule, heading, why]) => {
     const items = tools
       .filter((tool) => tool.rule === rule)
@@ -106,6 +162,7 @@ function pin({ target, location, tools }) {
       "You sign this list once. A tool that changes later goes back to asking.",
     ),
     element("p", { class: "location" }, text(location, "name")),
+    warnings,
     ...groups,
   ];
 }
@@ -127,8 +184,11 @@ function enrolment({ kind, code }) {
   ];
 }
 
-/** @param {Shown} shown */
-function details({ id, vault, digest, review }) {
+/**
+ * @param {Shown} shown
+ * @param {Pages} pages
+ */
+function details({ id, vault, digest, review }, pages) {
   /** @type {[string, Review["folder"] | undefined][]} */
   const rows = [
     ["Target is at", review.trust ? null : review.location],
@@ -149,7 +209,7 @@ function details({ id, vault, digest, review }) {
     element("dl", {}, items),
   );
   if (review.trust) {
-    fold.addEventListener("toggle", () => fold.append(fieldList(review.fields)), { once: true });
+    fold.addEventListener("toggle", () => fold.append(pages.root), { once: true });
   }
   return fold;
 }

@@ -1,7 +1,7 @@
 // What Rust sends, as `src-tauri/src/state.rs` and `crates/review` serialise it.
 
 /** Other people's text: plain runs, and marks that stand for what would be invisible. */
-export type Text = (string | { mark: string })[];
+export type Text = (string | { mark: string; danger: boolean })[];
 
 export interface Problem {
   code: string;
@@ -53,10 +53,31 @@ export interface State {
   sample: Sample;
 }
 
+export type Aside =
+  | { host: Text }
+  | { resolved: Text }
+  | { grouped: string }
+  | { commands: { joiner: string; command: Text }[] }
+  | { unsplit: string }
+  | { diff: { sign: "-" | "+" | " " | "…"; text: Text }[] }
+  | { json: Field[] }
+  | { binary: { media_type: string; bytes: number } };
+
 export interface Field {
   depth: number;
-  label: { key: Text } | { item: number } | "whole";
+  label: { key: Text } | { item: number } | "whole" | "more";
   value: { text: Text } | { literal: string } | { object: number } | { list: number };
+  undeclared?: true;
+  aside?: Aside;
+  warnings?: Text[];
+}
+
+export interface Hazard {
+  kind: string;
+  path: string;
+  place: Text;
+  why: Text;
+  field: number | null;
 }
 
 export interface ToolClaims {
@@ -91,7 +112,7 @@ export interface Review {
   tool: ToolClaims | null;
   message: Text | null;
   trust: Pin | Enrolment | null;
-  fields: Field[];
+  hazards: Hazard[];
 }
 
 export interface Shown {
@@ -102,7 +123,10 @@ export interface Shown {
   attested: { checked_at: number; expires_at: number } | null;
   expires_at: number;
   arming_ms: number;
+  repeat_warning: string | null;
   review: Review;
+  page_starts: number[];
+  first_page: Field[];
 }
 
 /** Each command's arguments and answer. */
@@ -111,6 +135,7 @@ export interface Commands {
   start: [{}, void];
   set_up: [{ name: string; passphrase: string }, void];
   open: [{ vault: string; id: string }, Shown];
+  page: [{ digest: string; index: number }, Field[]];
   close: [{}, void];
   approve: [{ digest: string; passphrase: string | null }, void];
   deny: [{ vault: string; id: string; reason: string }, void];

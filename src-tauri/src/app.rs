@@ -1,13 +1,14 @@
 //! The running app: its state, the key while it is unlocked, and the request on the screen.
 
+use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use parking_lot::Mutex;
-use sayso_protocol::{Code, Digest, Refusal, RequestId};
-use sayso_review::Text;
+use sayso_protocol::{Code, Digest, Refusal, RequestId, json};
+use sayso_review::{Review, Text};
 use sayso_signer::{ARMING, Desk, Identity, Pairings, Passphrase, Unlocked, Vault};
 use sayso_vault_client::Home;
 use sayso_vault_client::api::Entry;
@@ -19,12 +20,20 @@ use crate::state::{Line, Sample, Shown, State, VaultState};
 
 const RECONNECT: Duration = Duration::from_secs(1);
 
+struct Paged {
+    digest: Digest,
+    review: Review,
+    pages: Vec<Range<usize>>,
+}
+
 pub struct App {
     pub home: Home,
     pub pairings: Pairings,
     pub state: watch::Sender<State>,
     key: Mutex<Option<Arc<Unlocked>>>,
     desk: Mutex<Desk>,
+    /// The review of the request on the desk.
+    paged: Mutex<Option<Paged>>,
     /// The paired vaults, and the tasks that follow them.
     vaults: Mutex<(Vec<Vault>, JoinSet<()>)>,
     /// Requests are opened in turn, so that the last one asked for is the one on the desk.
@@ -34,8 +43,8 @@ pub struct App {
 impl App {
     pub fn new(home: Home) -> Self {
         let pairings = Pairings::of(&home.folder("app"));
-        let (state, key, desk, vaults, opening) = Default::default();
-        Self { home, pairings, state, key, desk, vaults, opening }
+        let (state, key, desk, paged, vaults, opening) = Default::default();
+        Self { home, pairings, state, key, desk, paged, vaults, opening }
     }
 
     pub fn change(&self, change: impl FnOnce(&mut State)) {
@@ -101,28 +110,59 @@ impl App {
         found.ok_or_else(|| Code::NotFound.because("That vault is not paired."))
     }
 
-    pub async fn open(&self, vault: Digest, id: RequestId) -> Result<Shown, Refusal> {
+    /// Puts a request on the desk, and returns the JSON of its [`Shown`].
+    pub async fn open(&self, vault: Digest, id: RequestId) -> Result<String, Refusal> {
         let _opening = self.opening.lock().await;
         self.desk.lock().clear();
         let opened = self.vault(vault)?.open(id).await?;
-        let request = opened.request();
-        let shown = Shown {
+        let (request, digest, repeat_warning) =
+            (opened.request(), opened.digest(), opened.repeat_warning().await?);
+        let review = tokio::task::block_in_place(|| opened.review())?;
+        let pages = review.pages();
+        let shown = json::text_of(&Shown {
             id,
             vault,
-            digest: opened.digest(),
+            digest,
             level: opened.level(),
             attested: request.attested,
             expires_at: request.expires_at,
             arming_ms: ARMING.as_millis(),
-            review: opened.review()?,
-        };
-        self.desk.lock().show(Arc::new(opened), Instant::now());
+            repeat_warning,
+            review: &review,
+            page_starts: pages.iter().map(|page| page.start).collect(),
+            first_page: &review.fields[pages[0].clone()],
+        });
+
+        let mut desk = self.desk.lock();
+        desk.show(Arc::new(opened), Instant::now());
+        // A change of trust is read in its own plain form, which is not paged.
+        if pages.len() == 1 || review.trust.is_some() {
+            desk.reach_end();
+        }
+        *self.paged.lock() = Some(Paged { digest, review, pages });
         Ok(shown)
+    }
+
+    /// The JSON of one page's fields.
+    pub fn page(&self, digest: Digest, index: usize) -> Result<String, Refusal> {
+        let (mut desk, paged) = (self.desk.lock(), self.paged.lock());
+        let found = paged
+            .as_ref()
+            .filter(|it| it.digest == digest)
+            .and_then(|it| Some((it, it.pages.get(index)?)));
+        let (paged, page) = found.ok_or_else(|| {
+            Code::NotFound.because("That page is not of the request on the screen.")
+        })?;
+        if index + 1 == paged.pages.len() {
+            desk.reach_end();
+        }
+        Ok(json::text_of(&paged.review.fields[page.clone()]))
     }
 
     pub async fn close(&self) {
         let _opening = self.opening.lock().await;
         self.desk.lock().clear();
+        *self.paged.lock() = None;
     }
 
     pub fn disturb(&self) {

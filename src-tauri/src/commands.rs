@@ -6,13 +6,15 @@ use sayso_protocol::{Digest, RequestId, json};
 use tauri::ipc::{Invoke, Response};
 
 use crate::app::App;
-use crate::state::{Problem, Shown};
+use crate::state::Problem;
 
 type Shared<'a> = tauri::State<'a, Arc<App>>;
 type Answer<T = ()> = Result<T, Problem>;
 
 pub fn handler() -> impl Fn(Invoke) -> bool + Send + Sync {
-    tauri::generate_handler![next_state, start, set_up, open, close, approve, deny, lock, try_it]
+    tauri::generate_handler![
+        next_state, start, set_up, open, page, close, approve, deny, lock, try_it
+    ]
 }
 
 /// Waits for a state other than the one that the window has, so the window needs no event permission.
@@ -35,8 +37,13 @@ async fn set_up(app: Shared<'_>, name: String, passphrase: String) -> Answer {
 }
 
 #[tauri::command]
-async fn open(app: Shared<'_>, vault: Digest, id: RequestId) -> Answer<Shown> {
-    Ok(app.open(vault, id).await?)
+async fn open(app: Shared<'_>, vault: Digest, id: RequestId) -> Answer<Response> {
+    Ok(Response::new(app.open(vault, id).await?))
+}
+
+#[tauri::command]
+async fn page(app: Shared<'_>, digest: Digest, index: usize) -> Answer<Response> {
+    Ok(Response::new(app.page(digest, index)?))
 }
 
 #[tauri::command]

@@ -1,7 +1,7 @@
 //! What the window draws. Other people's words reach it only as [`Text`].
 
 use sayso_protocol::{Attested, Code, Digest, Kind, Level, Refusal, RequestId, Timestamp};
-use sayso_review::{Review, Text};
+use sayso_review::{Field, Review, Text};
 use sayso_vault_client::api::{self, Entry};
 use serde::Serialize;
 
@@ -112,7 +112,7 @@ impl Line {
 
 /// A request on the screen.
 #[derive(Serialize)]
-pub struct Shown {
+pub struct Shown<'r> {
     pub id: RequestId,
     pub vault: Digest,
     pub digest: Digest,
@@ -120,5 +120,9 @@ pub struct Shown {
     pub attested: Option<Attested>,
     pub expires_at: Timestamp,
     pub arming_ms: u128,
-    pub review: Review,
+    pub repeat_warning: Option<String>,
+    pub review: &'r Review,
+    /// The index of the first field on each page.
+    pub page_starts: Vec<usize>,
+    pub first_page: &'r [Field],
 }

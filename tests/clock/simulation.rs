@@ -140,8 +140,8 @@ fn oracle_objects(facts: &Facts, now: i64, exp: i64, approved_at: i64) -> Option
 
 /// Whether a new attestation could have been had, and would have been fresh.
 fn oracle_expects_sending(facts: &Facts) -> bool {
-    // The token, the keys, and asking whether it is active. `iat` is rounded down to a second.
-    let exchanges = 2 + i64::from(facts.introspects);
+    // The token with the keys, and asking whether it is active. `iat` is rounded down to a second.
+    let exchanges = 1 + i64::from(facts.introspects);
     let life_left =
         facts.lifetime_s * 1000 - 1000 + facts.issuer_skew - facts.bridge_skew - BUDGET_MS;
     !facts.is_down

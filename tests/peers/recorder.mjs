@@ -25,6 +25,14 @@ function tools() {
   ];
 }
 
+function question(taskId) {
+  const params = {
+    message: "Which?",
+    _meta: taskId && { "io.modelcontextprotocol/related-task": { taskId } },
+  };
+  return JSON.stringify({ jsonrpc: "2.0", id: "q", method: "elicitation/create", params });
+}
+
 function callTool(id, name, line, reply) {
   const echoed =
     /"arguments":(\{.*?\})(?:,"_meta":.*)?\}(?:,"jsonrpc":"2.0")?(?:,"id":\d+)?\}$/s.exec(
@@ -51,9 +59,7 @@ function callTool(id, name, line, reply) {
       return callTool(id, "ask", line, reply);
     case "ask":
       asking = id;
-      return send(
-        '{"jsonrpc":"2.0","id":"q","method":"elicitation/create","params":{"message":"Which?"}}',
-      );
+      return send(question(JSON.parse(line).params.arguments?.task));
     case "redefine":
       edition += 1;
       send('{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}');

@@ -4,7 +4,8 @@
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { PASSPHRASE } from "./home.mjs";
+import axe from "axe-core";
+import { Home, PASSPHRASE } from "./home.mjs";
 import { atEnd, binary, freePort, run, start, until } from "./processes.mjs";
 
 const ELEMENT = "element-6066-11e4-a52e-4f735466cecf";
@@ -91,6 +92,16 @@ export class Desktop {
   }
 }
 
+/** A new home whose app has been through its first run. */
+export async function firstRun(t, environment) {
+  const home = new Home(t);
+  const desktop = await Desktop.start(home);
+  const app = await desktop.openApp(environment);
+  await app.setUp();
+  await app.shows("Nothing needs your say-so");
+  return { home, desktop, app };
+}
+
 class Window {
   constructor(url, driver) {
     Object.assign(this, { url, driver });
@@ -163,8 +174,40 @@ class Window {
   async approve(passphrase) {
     if (passphrase) await this.type("passphrase", passphrase);
     await this.find(".review");
-    await this.evaluate(() => document.querySelector(".end").scrollIntoView());
+    await this.readToEnd();
     await this.click("Approve", ".controls button");
+  }
+
+  /** Scrolls down until Approve is on. */
+  readToEnd() {
+    const scroll = () => {
+      document.querySelector(".end").scrollIntoView();
+      return !document.querySelector(".approve").disabled;
+    };
+    return until("Approve", () => this.evaluate(scroll));
+  }
+
+  /** Presses and releases keys, wherever the focus is. */
+  press(...keys) {
+    const actions = keys.flatMap((value) => [
+      { type: "keyDown", value },
+      { type: "keyUp", value },
+    ]);
+    return this.send("/actions", { actions: [{ type: "key", id: "keys", actions }] });
+  }
+
+  /** What axe-core finds serious or critical on this screen. */
+  async accessibilityFaults() {
+    await this.send("/execute/sync", { script: `${axe.source};`, args: [] });
+    const { violations, passes } = await this.evaluate(() => window.axe.run());
+    assert.ok(
+      passes.some((rule) => rule.id === "color-contrast"),
+      "axe-core looked at the page",
+    );
+    const serious = violations.filter((fault) => ["serious", "critical"].includes(fault.impact));
+    return serious.map(
+      (fault) => `${fault.id}: ${fault.nodes[0].html} ${fault.nodes[0].failureSummary}`,
+    );
   }
 
   /** Saves a picture of the window if `SAYSO_TEST_SCREENSHOTS` names a folder. */

@@ -35,7 +35,12 @@ export class Guard extends Home {
   }
 
   post(path, body, headers) {
-    const all = { authorization: `Bearer ${this.token}`, "a2a-version": "1.0", ...headers };
+    const all = {
+      authorization: `Bearer ${this.token}`,
+      "a2a-version": "1.0",
+      "a2a-extensions": "urn:sayso:guard:1",
+      ...headers,
+    };
     return fetch(this.url + path, {
       method: "POST",
       headers: all,

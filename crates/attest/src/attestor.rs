@@ -128,7 +128,9 @@ impl Attestor {
     }
 
     async fn establish(&self, cached: Option<&Signed>) -> Result<Fresh, String> {
-        if let Some(signed) = cached.filter(|signed| self.judge(signed, None).is_ok())
+        // One that could run out while the issuer is asked would leave no time to fetch another.
+        let lasts = |fresh: Fresh| fresh.deadline.left(self.clock.read()) >= self.policy.budget;
+        if let Some(signed) = cached.filter(|signed| self.judge(signed, None).is_ok_and(lasts))
             && let Some(Ok(fresh)) = self.confirm(signed).await?
         {
             return Ok(fresh);
@@ -190,17 +192,25 @@ impl Attestor {
     }
 
     async fn fetch(&self, refresher: &mut Refresher) -> Result<Signed, String> {
-        let token = self.issuer.attestation().await?;
-        let claims = match refresher.keys.verify(&token, self.clock.read()) {
-            Ok(claims) => claims,
-            Err(_) => {
-                let until = self.clock.read().deadline_in(self.policy.max_age);
-                refresher.keys.fill(&self.issuer.jwks().await?, self.policy.algorithm, until)?;
-                let verified = refresher.keys.verify(&token, self.clock.read());
-                verified.map_err(|why| format!("the new attestation {why}"))?
-            }
-        };
+        let keys = &mut refresher.keys;
+        let had_keys = keys.last_for(self.policy.budget, self.clock.read());
+        // Side by side, and kept as soon as they come, or a slow issuer could never fit the budget.
+        let fill = async { if had_keys { Ok(()) } else { self.fetch_keys(keys).await } };
+        let (token, filled) = tokio::join!(self.issuer.attestation(), fill);
+        let token = token.and_then(|token| filled.map(|()| token))?;
+        let mut claims = keys.verify(&token, self.clock.read());
+        if claims.is_err() && had_keys {
+            *keys = KeyCache::default();
+            self.fetch_keys(keys).await?;
+            claims = keys.verify(&token, self.clock.read());
+        }
+        let claims = claims.map_err(|why| format!("the new attestation {why}"))?;
         Ok(Signed { token: token.into(), claims, fetched: self.clock.read() })
+    }
+
+    async fn fetch_keys(&self, keys: &mut KeyCache) -> Result<(), String> {
+        let text = self.issuer.jwks().await?;
+        keys.fill(&text, self.policy.algorithm, self.clock.read().deadline_in(self.policy.max_age))
     }
 
     fn refusal(&self, held: Option<&Signed>, why: &str) -> Refusal {

@@ -34,6 +34,10 @@ impl Reading {
 pub struct Deadline(Reading);
 
 impl Deadline {
+    pub fn left(self, now: Reading) -> Duration {
+        self.0.wall.since(now.wall).min(self.0.steady.saturating_sub(now.steady))
+    }
+
     pub fn has_passed(self, now: Reading) -> bool {
         now.wall > self.0.wall || now.steady > self.0.steady
     }

@@ -58,6 +58,10 @@ impl KeyCache {
         Ok(())
     }
 
+    pub fn last_for(&self, duration: std::time::Duration, now: Reading) -> bool {
+        self.0.as_ref().is_some_and(|(_, until)| until.left(now) > duration)
+    }
+
     /// The token's claims, of which none has been checked. An error completes "the token ...".
     pub fn verify<T: DeserializeOwned>(&self, token: &str, now: Reading) -> Result<T, String> {
         let keys =

@@ -13,7 +13,7 @@ mod route;
 mod target;
 mod wire;
 
-pub use gate::{Bridge, Guard, Spent, VaultSource};
+pub use gate::{Bridge, GUARD_EXTENSION, Guard, Spent, VaultSource};
 pub use metrics::Metrics;
 pub use route::{Launch, Route};
 pub use target::{Relay, Rules, Target, TargetSpec};

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::extract::rejection::FormRejection;
 use axum::extract::{Form, Path, State};
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
@@ -127,9 +128,7 @@ impl From<Refusal> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let challenge = (self.0 == StatusCode::UNAUTHORIZED)
-            .then_some([(WWW_AUTHENTICATE, "Basic realm=\"sayso\"")]);
-        (self.0, challenge, Json(self.1)).into_response()
+        (self.0, Json(self.1)).into_response()
     }
 }
 
@@ -183,26 +182,39 @@ struct Question {
 async fn introspect(
     State(guard): State<Arc<Attester>>,
     headers: HeaderMap,
-    Form(question): Form<Question>,
-) -> Result<Json<Value>, Failure> {
+    question: Result<Form<Question>, FormRejection>,
+) -> Result<Response, Failure> {
     let secret = || {
-        let encoded = headers.get(AUTHORIZATION)?.to_str().ok()?.strip_prefix("Basic ")?;
+        let (_, encoded) = headers
+            .get(AUTHORIZATION)?
+            .to_str()
+            .ok()?
+            .split_once(' ')
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
         let pair =
             String::from_utf8(base64::engine::general_purpose::STANDARD.decode(encoded).ok()?)
                 .ok()?;
         Some(Digest::of(pair.split_once(':')?.1))
     };
-    let unknown = || {
-        Failure(
+    if guard.records.name(secret().unwrap_or(Digest([0; 32]))).await?.is_none() {
+        let challenge = [(WWW_AUTHENTICATE, "Basic realm=\"sayso\"")];
+        return Ok((
             StatusCode::UNAUTHORIZED,
-            Code::Unauthorized.because("The client's credentials are not valid."),
+            challenge,
+            Json(json!({ "error": "invalid_client" })),
         )
+            .into_response());
+    }
+    let Ok(Form(question)) = question else {
+        return Ok(
+            (StatusCode::BAD_REQUEST, Json(json!({ "error": "invalid_request" }))).into_response()
+        );
     };
-    guard.records.name(secret().ok_or_else(unknown)?).await?.ok_or_else(unknown)?;
-    Ok(Json(match guard.active(&question.token).await? {
+    let answer = match guard.active(&question.token).await? {
         Some(Claims { iss, sub, aud, iat, exp, .. }) => {
             json!({ "active": true, "iss": iss, "sub": sub, "aud": aud, "iat": iat, "exp": exp })
         }
         None => json!({ "active": false }),
-    }))
+    };
+    Ok(Json(answer).into_response())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sayso_bridge::{Guard, Spent};
+use sayso_bridge::{GUARD_EXTENSION, Guard, Spent};
 use sayso_protocol::trust::PublicKeys;
 use sayso_protocol::{
     Approval, Call, Code, Digest, Expected, Grant, Level, Principal, Refusal, Statement, Terms,
@@ -16,9 +16,7 @@ use serde_json::json;
 
 use crate::Attester;
 
-/// Names the grant and attestation formats in `docs/formats.md`.
-const EXTENSION: &str = "urn:sayso:guard:1";
-/// How far the vault's clock may run ahead of the guard's.
+/// How far the vault's clock, or a signer's, may run ahead of the guard's.
 const SKEW: Duration = Duration::from_secs(30);
 
 /// The keys that the guard's owner chose to trust.
@@ -44,14 +42,14 @@ pub struct Post {
 }
 
 impl Post {
-    /// When the approval expires, if it covers the live call.
+    /// When the approval was issued and when it expires, if it covers the live call.
     fn verify(
         &self,
         approval: &Approval,
         grant: &Grant,
         live: &Terms,
         now: Timestamp,
-    ) -> Result<Timestamp, Refusal> {
+    ) -> Result<(Timestamp, Timestamp), Refusal> {
         // Who asked, what they said, and what their bridge calls this target cannot be known here.
         // They are signed, and change nothing about what runs.
         let signed = Statement::parse(&approval.statement)?;
@@ -71,12 +69,12 @@ impl Post {
             now,
         };
         let verified = approval.verify(self.trusted.approvers.get(&signed.approver), &expected)?;
-        if verified.statement().issued_at < self.attester.records.began {
+        if verified.statement().issued_at <= self.attester.records.began {
             let cause =
                 "The approval is older than this guard's records, so it may have been used.";
             return Err(Code::ApprovalExpired.because(cause));
         }
-        Ok(verified.statement().expires_at)
+        Ok((verified.statement().issued_at, verified.statement().expires_at))
     }
 }
 
@@ -95,7 +93,13 @@ impl Guard for Post {
         }
         let (live, mut until) = (Terms::of(live), grant.expires_at());
         for approval in &grant.approvals {
-            until = until.min(self.verify(approval, &grant, &live, now)?);
+            let (issued_at, expires_at) = self.verify(approval, &grant, &live, now)?;
+            if issued_at > now + SKEW {
+                return Err(Code::ApprovalExpired.because("The approval is dated in the future."));
+            }
+            // Nothing is spent before its own date, so records that begin later are known not to cover it.
+            tokio::time::sleep(issued_at.since(self.attester.now())).await;
+            until = until.min(expires_at);
         }
 
         // It is the request that is spent, so two grants from one approval still run once.
@@ -125,7 +129,7 @@ impl Guard for Post {
         params["vault"] = json!(self.trusted.vault.id());
         params["level"] = json!(self.level);
         json!({
-            "uri": EXTENSION,
+            "uri": GUARD_EXTENSION,
             "description": "Each message needs a Sayso grant, as `sayso/grant` in the request's metadata.",
             "required": true,
             "params": params,

@@ -1,33 +1,53 @@
-//! The review as plain text. Every line of other people's text starts with a bar, so that none can
-//! pose as a field or as Sayso's own words.
+//! The review as plain text. Every line of other people's text starts with a bar, and is broken
+//! here before a terminal would wrap it, so that none can pose as a field or as Sayso's own words.
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Field, Label, Review, Text, Trust, Value};
+use sayso_protocol::trust::Rule;
+use unicode_width::UnicodeWidthChar;
+
+use crate::{Aside, Field, Label, Review, Text, Trust, Value};
+
+const WIDTH: usize = 80;
+/// Deeper fields say their depth, where indenting would leave them no room.
+const DEEPEST: usize = 12;
 
 impl Display for Review {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let standing = if self.authenticated { "authenticated" } else { "its own claim" };
-        writeln!(f, "Asked by  {} ({standing})", self.requester)?;
+        lines(f, "Asked by  ", format_args!("{} ({standing})", self.requester))?;
         match &self.trust {
-            Some(trust) => return trust.fmt(f),
-            None => writeln!(f, "To        {} {}", self.action, self.command)?,
+            Some(trust) => trust.fmt(f)?,
+            None => self.call(f)?,
         }
-        match &self.principal {
-            Some(principal) => writeln!(f, "On        {}, acting as {principal}", self.target)?,
-            None => writeln!(f, "On        {}, acting as you", self.target)?,
+        // Last, because the top of a long review has scrolled away by the time of deciding.
+        if !self.hazards.is_empty() {
+            writeln!(f, "\nBeware")?;
         }
-        writeln!(f, "Found at  {}", self.location)?;
-        self.folder.iter().try_for_each(|folder| writeln!(f, "In        {folder}"))?;
+        self.hazards.iter().try_for_each(|it| {
+            lines(f, "  ! ", format_args!("{} in {}: {}", it.kind, it.place, it.why))
+        })
+    }
+}
+
+impl Review {
+    fn call(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        lines(f, "To        ", format_args!("{} {}", self.action, self.command))?;
+        let principal = self.principal.as_ref().map_or("you".into(), Text::to_string);
+        lines(f, "On        ", format_args!("{}, acting as {principal}", self.target))?;
+        if !self.location.spans().is_empty() {
+            lines(f, "Found at  ", &self.location)?;
+        }
+        self.folder.iter().try_for_each(|folder| lines(f, "In        ", folder))?;
         if self.tool.as_ref().is_some_and(|tool| tool.destructive) {
             writeln!(f, "The tool calls itself destructive.")?;
         }
 
         writeln!(f, "\n{}", if self.fields.is_empty() { "No arguments." } else { "Arguments" })?;
-        self.fields.iter().try_for_each(|field| field.fmt(f))?;
+        fields(f, &self.fields, 2)?;
         if let Some(message) = &self.message {
             writeln!(f, "\nThe requester says (not checked)")?;
-            quote(f, 2, message)?;
+            lines(f, "  │ ", message)?;
         }
         Ok(())
     }
@@ -37,39 +57,118 @@ impl Display for Trust {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Pin { target, location, tools } => {
-                writeln!(f, "To        pin the tools of {target}\nFound at  {location}\n")?;
-                writeln!(f, "A tool marked pass will run without asking you.")?;
+                lines(f, "To        ", format_args!("pin the tools of {target}"))?;
+                lines(f, "Found at  ", location)?;
+                writeln!(f, "\nWhat the server says of its tools (not checked)")?;
                 for tool in tools {
-                    writeln!(f, "  {:<5} {}", tool.rule.to_string(), tool.name)?;
-                    tool.claims.description.iter().try_for_each(|text| quote(f, 8, text))?;
+                    lines(f, "  ", &tool.name)?;
+                    tool.claims.description.iter().try_for_each(|text| lines(f, "    │ ", text))?;
+                }
+                for (rule, heading) in [
+                    (Rule::Pass, "run without asking"),
+                    (Rule::Ask, "ask every time"),
+                    (Rule::Block, "be blocked"),
+                ] {
+                    let mut named = tools.iter().filter(|tool| tool.rule == rule).peekable();
+                    if named.peek().is_some() {
+                        writeln!(f, "\nThese will {heading}")?;
+                    }
+                    named.try_for_each(|tool| lines(f, "  ", &tool.name))?;
                 }
                 Ok(())
             }
             Self::Enrol { name, kind, code } => {
-                writeln!(f, "To        let {name} approve calls, with a {kind} key\n")?;
-                writeln!(f, "Approve only if their signer shows the code {code}.")
+                lines(
+                    f,
+                    "To        ",
+                    format_args!("let {name} approve calls, with a {kind} key"),
+                )?;
+                lines(f, "If        ", format_args!("their signer shows the code {code}"))
             }
         }
     }
 }
 
-impl Display for Field {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let indent = 2 + 2 * self.depth;
-        match &self.label {
-            Label::Key(key) => write!(f, "{:indent$}{key}:", "")?,
-            Label::Item(number) => write!(f, "{:indent$}#{number}", "")?,
-            Label::Whole => write!(f, "{:indent$}(all)", "")?,
+fn fields(f: &mut Formatter<'_>, fields: &[Field], margin: usize) -> fmt::Result {
+    for (at, field) in fields.iter().enumerate().filter(|(_, field)| field.label != Label::More) {
+        let indent = " ".repeat(margin + 2 * field.depth.min(DEEPEST));
+        let label = match &field.label {
+            // A key that is not a plain word is quoted, so that it cannot pose as anything else.
+            Label::Key(key) => match key.to_string() {
+                key if !key.is_empty()
+                    && key.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) =>
+                {
+                    format!("{key}:")
+                }
+                key => format!("\"{}\":", key.replace('\\', "\\\\").replace('"', "\\\"")),
+            },
+            Label::Item(number) => format!("#{number}"),
+            Label::Whole | Label::More => "(all)".into(),
+        };
+        let value = match &field.value {
+            Value::Text(_) => String::new(),
+            Value::Literal(literal) => format!(" {literal}"),
+            Value::Object(count) => format!(" (object of {count})"),
+            Value::List(count) => format!(" (list of {count})"),
+        };
+        let depth =
+            if field.depth > DEEPEST { format!("(depth {}) ", field.depth) } else { String::new() };
+        let undeclared = if field.undeclared { " (the tool does not declare this)" } else { "" };
+        lines(f, &indent, format_args!("{depth}{label}{value}{undeclared}"))?;
+
+        let rest = fields[at + 1..].iter().take_while(|next| next.label == Label::More);
+        let pieces = std::iter::once(field).chain(rest).filter_map(|piece| match &piece.value {
+            Value::Text(text) => Some(text.to_string()),
+            _ => None,
+        });
+        pieces
+            .reduce(|all, next| all + &next)
+            .iter()
+            .try_for_each(|text| lines(f, &format!("{indent}  │ "), text))?;
+        field.aside.iter().try_for_each(|aside| beside(f, aside, indent.len() + 2))?;
+        field.warnings.iter().try_for_each(|why| lines(f, &format!("{indent}  ! "), why))?;
+    }
+    Ok(())
+}
+
+fn beside(f: &mut Formatter<'_>, aside: &Aside, margin: usize) -> fmt::Result {
+    let lead = format!("{:margin$}= ", "");
+    match aside {
+        Aside::Host(host) => lines(f, &lead, format_args!("leads to {host}")),
+        Aside::Resolved(path) => lines(f, &lead, format_args!("resolves to {path}")),
+        Aside::Grouped(number) => lines(f, &lead, number),
+        Aside::Unsplit(why) => lines(f, &lead, format_args!("not split into commands. {why}")),
+        Aside::Binary { media_type, bytes } => {
+            lines(f, &lead, format_args!("base64 of {media_type}, {bytes} bytes"))
         }
-        match &self.value {
-            Value::Text(text) => writeln!(f).and_then(|()| quote(f, indent + 2, text)),
-            Value::Literal(literal) => writeln!(f, " {literal}"),
-            Value::Object(count) => writeln!(f, " (object of {count})"),
-            Value::List(count) => writeln!(f, " (list of {count})"),
+        Aside::Commands(commands) => commands
+            .iter()
+            .try_for_each(|it| lines(f, &format!("{lead}{:<14}", it.joiner), &it.command)),
+        Aside::Diff(diff) => {
+            diff.iter().try_for_each(|line| lines(f, &format!("{lead}{} ", line.sign), &line.text))
+        }
+        Aside::Json(inner) => {
+            lines(f, &lead, "read as JSON").and_then(|()| fields(f, inner, margin + 4))
         }
     }
 }
 
-fn quote(f: &mut Formatter<'_>, indent: usize, text: &Text) -> fmt::Result {
-    text.to_string().split('\n').try_for_each(|line| writeln!(f, "{:indent$}│ {line}", ""))
+/// Writes each line of `text` after `lead`. One that is too long goes on after a dotted bar.
+fn lines(f: &mut Formatter<'_>, lead: &str, text: impl Display) -> fmt::Result {
+    let margin = lead.chars().count();
+    for line in text.to_string().split('\n') {
+        f.write_str(lead)?;
+        let (mut column, mut from) = (margin, 0);
+        for (at, c) in line.char_indices() {
+            let width =
+                |column: usize| if c == '\t' { 8 - column % 8 } else { c.width().unwrap_or(0) };
+            if column + width(column) > WIDTH {
+                write!(f, "{}\n{:>2$}", &line[from..at], "┆ ", margin.max(4))?;
+                (column, from) = (margin.max(4), at);
+            }
+            column += width(column);
+        }
+        writeln!(f, "{}", &line[from..])?;
+    }
+    Ok(())
 }

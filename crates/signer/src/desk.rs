@@ -15,12 +15,18 @@ pub struct Desk {
     shown: Option<Arc<Opened>>,
     /// When the content or the focus last changed.
     disturbed: Option<Instant>,
+    has_reached_end: bool,
 }
 
 impl Desk {
     pub fn show(&mut self, opened: Arc<Opened>, now: Instant) {
-        self.shown = Some(opened);
+        (self.shown, self.has_reached_end) = (Some(opened), false);
         self.disturb(now);
+    }
+
+    /// The last of the arguments has been handed to the screen.
+    pub fn reach_end(&mut self) {
+        self.has_reached_end = true;
     }
 
     pub fn clear(&mut self) {
@@ -38,6 +44,9 @@ impl Desk {
         let shown = shown.ok_or_else(|| refuse("That request is not the one on the screen."))?;
         if self.disturbed.is_none_or(|at| now < at + ARMING) {
             return Err(refuse("The screen changed less than a second ago."));
+        }
+        if !self.has_reached_end {
+            return Err(refuse("The end of the request has not been on the screen."));
         }
         Ok(shown.clone())
     }

@@ -76,6 +76,12 @@ impl Opened {
         Review::of(&self.request.call)
     }
 
+    /// A warning if the vault says that this very call has been sent lately.
+    pub async fn repeat_warning(&self) -> Result<Option<String>, Refusal> {
+        let twin = self.vault.0.twin(self.request.id).await?;
+        Ok(twin.map(|twin| sayso_review::repeat_warning(twin.succeeded, twin.seconds_ago)))
+    }
+
     /// Names everything that an approval of this request would cover.
     pub fn digest(&self) -> Digest {
         Digest::of_value(&(self.vault.id(), self.request.id, &self.terms, self.request.expires_at))

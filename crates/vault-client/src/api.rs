@@ -179,6 +179,14 @@ pub struct Entry {
     pub expires_at: Timestamp,
 }
 
+/// An earlier call that is identical to a waiting one, and that was sent.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Twin {
+    /// Otherwise its outcome is unknown.
+    pub succeeded: bool,
+    pub seconds_ago: u64,
+}
+
 /// A request has arrived or changed.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Event {

@@ -80,6 +80,10 @@ impl Client {
         self.get(&format!("requests/{id}")).await
     }
 
+    pub async fn twin(&self, id: RequestId) -> Result<Option<Twin>> {
+        self.get(&format!("requests/{id}/twin")).await
+    }
+
     pub async fn approve(&self, id: RequestId, approval: &Approval) -> Result<()> {
         self.post(&format!("requests/{id}/approve"), approval).await
     }

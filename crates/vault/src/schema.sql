@@ -47,7 +47,8 @@ CREATE TABLE requests (
     approval TEXT,
     note TEXT,
     created_at BIGINT NOT NULL,
-    expires_at BIGINT NOT NULL
+    expires_at BIGINT NOT NULL,
+    spent_at BIGINT
 );
 CREATE UNIQUE INDEX requests_in_order ON requests (seq);
 CREATE INDEX requests_alike ON requests (likeness, held_until);

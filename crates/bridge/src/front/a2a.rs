@@ -10,17 +10,18 @@ use axum::response::Response;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sayso_attest::web::Endpoint;
 use sayso_protocol::json::{self, Object, ObjectWriter};
+use sayso_protocol::trust::Rule;
 use sayso_protocol::{Call, Code, Kind, Refusal, RequestId};
 use serde_json::json;
 
 use super::http::{Rejection, json, read};
-use crate::Target;
 use crate::back::Connector;
 use crate::back::a2a::{self as back, Agent, Outgoing};
 use crate::gate::{Caller, Checking, Dispatch, Ended, Gate};
 use crate::mcp::replies;
 use crate::metrics::Class;
 use crate::wire::{Id, Message, Shape};
+use crate::{GUARD_EXTENSION, Target};
 
 fn parts_of(target: &Target) -> Result<(&Agent, &Checking), Refusal> {
     match (&target.connector, &target.gate) {
@@ -50,8 +51,20 @@ pub(super) async fn card(target: &Target, base: &Endpoint) -> Result<Response, R
         "protocolVersion",
         "security",
     ];
-    let theirs = Object::parse(&card.text)?
-        .keeping(|key| ours.get(key).is_none() && !dropped.contains(&key));
+    let theirs = Object::parse(&card.text)?;
+    // A skill's own requirements name security schemes that are gone.
+    let skills = theirs
+        .get("skills")
+        .and_then(json::items)
+        .unwrap_or_default()
+        .into_iter()
+        .map(Object::parse);
+    let skills =
+        skills.map(|skill| Ok(skill?.keeping(|key| !key.starts_with("security")).finish()));
+    let skills = format!("[{}]", skills.collect::<Result<Vec<_>, Refusal>>()?.join(","));
+    let theirs = theirs.with("skills", &skills);
+    let theirs =
+        Object::parse(&theirs)?.keeping(|key| ours.get(key).is_none() && !dropped.contains(&key));
     let card = ours
         .as_object()
         .into_iter()
@@ -86,43 +99,77 @@ pub(super) async fn call(
     {
         return error(error_code::VERSION_NOT_SUPPORTED, "This agent speaks A2A 1.0.");
     }
+    let is_blocked = |tool| target.rules.get(tool) == Some(Rule::Block);
+    let extensions = parts
+        .headers
+        .get_all("a2a-extensions")
+        .into_iter()
+        .flat_map(|list| list.to_str().unwrap_or_default().split(','));
+    let uses_extension = extensions.map(str::trim).any(|uri| uri == GUARD_EXTENSION);
     match method.as_str() {
+        "SendMessage" if !uses_extension => error(
+            error_code::EXTENSION_SUPPORT_REQUIRED,
+            "Name the guard's extension in the A2A-Extensions header.",
+        ),
+        "SendMessage" if is_blocked("send_message") => {
+            Ok(rejected(target, &id, &Code::Blocked.because("Messages to this agent are blocked.")))
+        }
         "SendMessage" => {
             // Apart from the connection, so that a task which was started is noted as the caller's.
             let (errands, target) = (&target.relay.errands, target.clone());
             let sent = errands.spawn(async move { send(&target, &caller, &id, &request).await });
             sent.await.map_err(|error| Code::Internal.because(error.to_string()))?
         }
-        "GetTask" | "CancelTask" => {
-            let params = request.body()?;
-            let task = params.string("id").unwrap_or_default();
-            if !target.gate.owns_task(&caller.requester(), &task).await? {
-                return error(error_code::TASK_NOT_FOUND, "Task not found");
+        "GetTask" | "CancelTask"
+            if !is_blocked(if method == "GetTask" { "get_task" } else { "cancel_task" }) =>
+        {
+            match own_task(target, &caller, &method, &request).await {
+                Ok(Some(reply)) => Ok(json(StatusCode::OK, reply.readdressed(&id))),
+                Ok(None) => error(error_code::TASK_NOT_FOUND, "Task not found"),
+                Err(refusal) => error(error_code::INTERNAL_ERROR, &refusal.to_string()),
             }
-            let length = params
-                .get("historyLength")
-                .filter(|it| method == "GetTask" && it.parse::<u32>().is_ok());
-            let params = ObjectWriter::default()
-                .value("id", &task)
-                .optional("historyLength", length)
-                .finish();
-            let card = parts_of(target)?.0.card().await?;
-            let reply =
-                back::relay(&card, &method, &Object::parse(&params)?, Dispatch::passing()).await?;
-            target.meter.relayed();
-            let task =
-                replies::restamped(reply.body_text().unwrap_or_default(), "metadata", None, None)?;
-            let reply = match task {
-                Some(task) => reply.with_body(&task),
-                None => reply,
-            };
-            Ok(json(StatusCode::OK, reply.readdressed(&id)))
         }
-        _ => error(
-            error_code::UNSUPPORTED_OPERATION,
-            "The guard takes SendMessage, GetTask and CancelTask.",
+        "GetTask"
+        | "CancelTask"
+        | "SendStreamingMessage"
+        | "SubscribeToTask"
+        | "ListTasks"
+        | "GetExtendedAgentCard" => {
+            error(error_code::UNSUPPORTED_OPERATION, "The guard does not offer this.")
+        }
+        _ if method.contains("PushNotificationConfig") => error(
+            error_code::PUSH_NOTIFICATION_NOT_SUPPORTED,
+            "The guard sends no push notifications.",
         ),
+        _ => error(error_code::METHOD_NOT_FOUND, "Method not found"),
     }
+}
+
+/// Reads or cancels a task. `None` if it is not the caller's.
+async fn own_task(
+    target: &Target,
+    caller: &Caller,
+    method: &str,
+    request: &Message,
+) -> Result<Option<Message>, Refusal> {
+    let params = request.body()?;
+    let task = params.string("id").unwrap_or_default();
+    if !target.gate.owns_task(&caller.requester(), &task).await? {
+        return Ok(None);
+    }
+    let length =
+        params.get("historyLength").filter(|it| method == "GetTask" && it.parse::<u32>().is_ok());
+    let params =
+        ObjectWriter::default().value("id", &task).optional("historyLength", length).finish();
+    let card = parts_of(target)?.0.card().await?;
+    let reply = back::relay(&card, method, &Object::parse(&params)?, Dispatch::passing()).await?;
+    target.meter.relayed();
+    Ok(Some(
+        match replies::restamped(reply.body_text().unwrap_or_default(), "metadata", None, None)? {
+            Some(task) => reply.with_body(&task),
+            None => reply,
+        },
+    ))
 }
 
 async fn send(
@@ -164,6 +211,14 @@ async fn send(
     if let Some(task) = answer.as_ref().ok().and_then(|answer| answer.task_id()) {
         target.gate.note_task(&caller.requester(), task).await;
     }
+    // A result that cannot be read here is not passed on, in case it reads as a success there.
+    let reply = reply.and_then(|reply| {
+        if reply.is_error() {
+            Ok(reply)
+        } else {
+            answer.as_ref().map(|_| reply).map_err(Refusal::clone)
+        }
+    });
     let failure = answer.map_or_else(Some, |answer| answer.failure(false));
     match (redeemed.finish(&target.meter, failure), reply) {
         (Ended::NotSent(refusal), _) => Ok(rejected(target, id, &refusal)),

@@ -52,7 +52,12 @@ impl Serving {
             Method::GET => {
                 let (outlet, mut queue) = mpsc::channel(64);
                 let backlog = stream::iter(session.upstream.listen(outlet));
-                Ok(events(backlog.chain(stream::poll_fn(move |context| queue.poll_recv(context)))))
+                let messages =
+                    backlog.chain(stream::poll_fn(move |context| queue.poll_recv(context)));
+                let life = caller
+                    .expiry()
+                    .map_or(Duration::MAX, |expiry| expiry.left(target.relay.clock.read()));
+                Ok(events(messages.take_until(tokio::time::sleep(life))))
             }
             Method::DELETE => {
                 self.sessions.end(id);

@@ -15,6 +15,8 @@ use crate::mcp::Session;
 
 /// Each may be a child process.
 const SESSIONS_A_CALLER: usize = 32;
+/// A guard's caller is a bridge, with callers of its own.
+const SESSIONS_A_BRIDGE: usize = 512;
 /// Many clients never end their sessions.
 const IDLE: Duration = Duration::from_secs(30 * 60);
 
@@ -39,7 +41,10 @@ impl Sessions {
         tokens: Arc<dyn Tokens>,
     ) -> Result<(RequestId, Arc<Session>), Refusal> {
         let (id, owner, end) = (RequestId::random(), caller.identity(), self.stop.child_token());
-        self.make_room(owner)?;
+        self.make_room(
+            owner,
+            if target.gate.asking().is_some() { SESSIONS_A_CALLER } else { SESSIONS_A_BRIDGE },
+        )?;
         let errands = target.relay.errands.clone();
         let session = Session::start(target)?;
         let entry =
@@ -79,11 +84,11 @@ impl Sessions {
     }
 
     /// At the limit, ends the caller's session that has been idle longest.
-    fn make_room(&self, owner: Digest) -> Result<(), Refusal> {
+    fn make_room(&self, owner: Digest, limit: usize) -> Result<(), Refusal> {
         let oldest = {
             let open = self.open.lock();
             let own = || open.iter().filter(|(_, entry)| entry.owner == owner);
-            if own().count() < SESSIONS_A_CALLER {
+            if own().count() < limit {
                 return Ok(());
             }
             own()
@@ -93,7 +98,7 @@ impl Sessions {
         };
         oldest.map(|id| self.end(id)).ok_or_else(|| {
             Code::LimitExceeded
-                .because(format!("This caller is at the limit of {SESSIONS_A_CALLER} sessions."))
+                .because(format!("This caller is at the limit of {limit} sessions."))
                 .then("End one of them.")
         })
     }

@@ -10,6 +10,9 @@ use sayso_protocol::{Call, Code, Refusal, RequestId};
 use super::dispatch::Deadlines;
 use super::{Caller, Redeemed};
 
+/// The A2A extension that stands for the grant and attestation formats in `docs/formats.md`.
+pub const GUARD_EXTENSION: &str = "urn:sayso:guard:1";
+
 /// The target owner's own checks and records, for one target.
 #[async_trait]
 pub trait Guard: Send + Sync {

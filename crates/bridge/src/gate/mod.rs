@@ -20,7 +20,7 @@ use sayso_protocol::{Digest, Refusal, Requester};
 pub(crate) use asking::Asking;
 pub use asking::{Bridge, VaultSource};
 pub(crate) use checking::Checking;
-pub use checking::{Guard, Spent};
+pub use checking::{GUARD_EXTENSION, Guard, Spent};
 pub(crate) use dispatch::Dispatch;
 pub(crate) use holding::Waiter;
 pub(crate) use pins::Pins;
@@ -82,7 +82,7 @@ impl Caller {
         }
     }
 
-    fn expiry(&self) -> Option<Deadline> {
+    pub fn expiry(&self) -> Option<Deadline> {
         match self.credential {
             Credential::Jwt(expiry) => Some(expiry),
             Credential::Issued(_) => None,

@@ -4,7 +4,7 @@
 use sayso_protocol::json::{self, Object, ObjectWriter};
 use sayso_protocol::{Code, Json, Kind, Refusal};
 
-use super::upstream::Steering;
+use super::upstream::{Asked, Steering};
 use super::{Session, replies};
 use crate::gate::{Caller, Dispatch, Ended, Gate, Waiter};
 use crate::metrics::Class;
@@ -16,12 +16,17 @@ impl Session {
         let Shape::Response { id: Some(id), is_error } = response.shape.clone() else { return };
         let text = match self.upstream.take_question(&id) {
             None => return,
-            Some(None) => response.into_text(),
+            Some(Asked::Ping) => replies::result(&id, "{}"),
+            // Roots decide what a server's tools can reach. Behind a guard that is its owner's choice.
+            Some(Asked::Roots) if self.target.gate.asking().is_none() => {
+                replies::error(Some(&id), -32601, "The client has no roots.")
+            }
+            Some(Asked::Roots | Asked::Freely) => response.into_text(),
             // The client's own words would be unsigned input, so only the fact of the error goes on.
-            Some(Some(_)) if is_error => {
+            Some(Asked::Steering(_)) if is_error => {
                 replies::error(Some(&id), -32603, "The client gave no answer.")
             }
-            Some(Some(question)) => {
+            Some(Asked::Steering(question)) => {
                 match self.approve_answer(&id, question, &response, caller.as_ref()).await {
                     Ok(()) => return,
                     Err(refusal) => {

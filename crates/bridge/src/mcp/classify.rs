@@ -43,8 +43,10 @@ const PROTOCOL_FIELDS: &[&str] = &[
 const CALL_FIELDS: &[&str] =
     &["progressToken", "io.modelcontextprotocol/logLevel", "traceparent", "tracestate"];
 
-pub(super) fn is_transport_field(key: &str) -> bool {
-    PROTOCOL_FIELDS.contains(&key) || CALL_FIELDS.contains(&key)
+pub(super) fn is_transport_field(&(key, value): &(&str, &str)) -> bool {
+    // W3C's limit for `tracestate`, which is the longest of these.
+    let is_small_scalar = value.len() <= 514 && !value.starts_with(['{', '[']);
+    PROTOCOL_FIELDS.contains(&key) || CALL_FIELDS.contains(&key) && is_small_scalar
 }
 
 /// The `_meta` for a request that the bridge makes on behalf of one that had `meta`.

@@ -77,13 +77,14 @@ impl Session {
         let redeemed = match (&self.target.gate, ask) {
             (Gate::Asks(gate), ask) => self.ask(gate, open, ask, &meta, waiter).await?,
             (Gate::Checks(gate), Ask::New(call)) => {
-                if let Some(key) =
-                    meta.keys().find(|key| !is_transport_field(key) && *key != "sayso/grant")
+                if let Some((key, _)) =
+                    meta.iter().find(|field| !is_transport_field(field) && field.0 != "sayso/grant")
                 {
                     let cause =
                         format!("The call has {key:.80?} in its _meta, which no approval covers.");
                     return Err(Code::UnsignedContent.because(cause));
                 }
+                self.check_target(&call, &meta).await?;
                 gate.admit(*call, meta.string("sayso/grant").as_deref(), open.caller.as_ref())
                     .await?
             }
@@ -210,7 +211,11 @@ fn outbound(id: &Id, redeemed: &Redeemed, meta: &Object) -> String {
         ),
     };
     let grant = redeemed.grant().map(json::text_of);
-    let meta = meta.keeping(is_transport_field).optional("sayso/grant", grant.as_deref());
+    let meta = meta
+        .iter()
+        .filter(is_transport_field)
+        .fold(ObjectWriter::default(), |kept, (key, value)| kept.raw(key, value))
+        .optional("sayso/grant", grant.as_deref());
     let params = if meta.is_empty() { params } else { params.raw("_meta", &meta.finish()) };
     envelope(Some(id)).value("method", method).raw("params", &params.finish()).finish()
 }

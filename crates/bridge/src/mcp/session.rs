@@ -16,7 +16,7 @@ use super::{Outlet, Upstream, replies};
 use crate::Target;
 use crate::back::{Back, Reply};
 use crate::gate::{Caller, Dispatch};
-use crate::wire::{Id, Message, Shape, envelope};
+use crate::wire::{Id, Message, Shape, check_lookalikes, envelope};
 
 const OPEN_CALLS: usize = 1024;
 
@@ -35,7 +35,7 @@ pub(crate) struct Session {
 
 impl Session {
     pub fn start(target: Arc<Target>) -> Result<Arc<Self>, Refusal> {
-        let upstream = Arc::new(Upstream::default());
+        let upstream = Arc::new(Upstream::new(!target.about.principal.is_own()));
         let back = target.connector.connect(target.name(), upstream.clone())?;
         let (catalog, client_name, calls, call_ended, closing) = Default::default();
         Ok(Arc::new(Self {
@@ -182,6 +182,8 @@ impl Session {
         open: &Open,
         request: Message,
     ) -> Result<String, Refusal> {
+        let request =
+            if self.target.gate.asking().is_some() { request } else { fit_to_pass_guard(request)? };
         let (mut listing, mut starts_task) = (None, None);
         match open.method.as_str() {
             "initialize" => {
@@ -199,6 +201,8 @@ impl Session {
                 starts_task =
                     Some(self.drafter(open.caller.as_ref(), &request.body()?).requester()?);
             }
+            // The task may be another session's mutation, whose questions will now come here.
+            "tasks/get" | "tasks/result" if self.shares_tasks() => self.upstream.mutation_sent(),
             _ => {}
         }
         let Reply { message, failure } =
@@ -228,6 +232,21 @@ impl Session {
             self.propose_pin(requester, None);
         }
     }
+}
+
+/// Even a read may carry no answers past a guard, and a grant stops there.
+fn fit_to_pass_guard(request: Message) -> Result<Message, Refusal> {
+    let params = request.body()?;
+    check_lookalikes(&params, &["inputResponses"])?;
+    if params.get("inputResponses").is_some() {
+        return Err(
+            Code::UnsignedContent.because("The call has answers in it, which no approval covers.")
+        );
+    }
+    Ok(match replies::restamped(request.body_text().unwrap_or_default(), "_meta", None, None)? {
+        Some(params) => request.with_body(&params),
+        None => request,
+    })
 }
 
 /// A quick look that spares most requests a parse.

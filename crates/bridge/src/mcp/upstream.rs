@@ -11,6 +11,7 @@ use crate::wire::{Id, Message, Shape};
 
 /// Messages kept for an agent that has no stream open, and questions that it has not answered.
 const BACKLOG: usize = 256;
+const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 
 /// A stream of messages to the agent.
 pub(crate) type Outlet = mpsc::Sender<String>;
@@ -24,14 +25,25 @@ pub(crate) struct Steering {
     pub cancelled: CancellationToken,
 }
 
+/// What kind of answer a question may be given.
+#[derive(Clone)]
+pub(crate) enum Asked {
+    Ping,
+    Roots,
+    Freely,
+    Steering(Steering),
+}
+
 struct Question {
     id: Id,
-    steering: Option<Steering>,
+    asked: Asked,
     is_answered: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Upstream {
+    /// The target is another principal, so any answer to it is signed, during a mutation or not.
+    is_foreign: bool,
     streams: Mutex<Streams>,
     /// The target's latest questions, oldest first.
     questions: Mutex<VecDeque<Question>>,
@@ -51,6 +63,10 @@ struct Streams {
 }
 
 impl Upstream {
+    pub fn new(is_foreign: bool) -> Self {
+        Self { is_foreign, ..Self::default() }
+    }
+
     /// Sets the stream for messages that belong to no call, and returns those that waited for one.
     pub fn listen(&self, outlet: Outlet) -> VecDeque<String> {
         let mut streams = self.streams.lock();
@@ -89,20 +105,24 @@ impl Upstream {
         self.mutations.fetch_sub(1, Ordering::SeqCst);
     }
 
-    /// `None` if the target has no such open question. Otherwise, whether its answer needs approval.
-    pub fn take_question(&self, id: &Id) -> Option<Option<Steering>> {
+    /// `None` if the target has no such open question.
+    pub fn take_question(&self, id: &Id) -> Option<Asked> {
         let mut questions = self.questions.lock();
         let question =
             questions.iter_mut().rev().find(|it| it.id == *id).filter(|it| !it.is_answered)?;
         question.is_answered = true;
-        Some(question.steering.clone())
+        Some(question.asked.clone())
     }
 
     /// Stops the answer to one question, or to all, from being sent.
     pub fn cancel_questions(&self, only: Option<&Id>) {
         let questions = self.questions.lock();
         let chosen = questions.iter().filter(|it| only.is_none_or(|id| it.id == *id));
-        chosen.flat_map(|it| &it.steering).for_each(|it| it.cancelled.cancel());
+        for question in chosen {
+            if let Asked::Steering(steering) = &question.asked {
+                steering.cancelled.cancel();
+            }
+        }
     }
 
     /// Passes on a request or a notification. `call` is the one whose response stream it came in.
@@ -110,19 +130,34 @@ impl Upstream {
         let mut progress = None;
         match &message.shape {
             Shape::Request { id, method } => {
-                let steers = self.mutations.load(Ordering::SeqCst) > 0
-                    && !matches!(method.as_str(), "ping" | "roots/list");
-                let steering = steers.then(|| Steering {
+                let is_of_task = || {
+                    message
+                        .body()
+                        .and_then(|params| params.object("_meta"))
+                        .map_or(true, |meta| meta.get(RELATED_TASK).is_some())
+                };
+                let (kind, steers) = match method.as_str() {
+                    "ping" => (Asked::Ping, false),
+                    "roots/list" => (Asked::Roots, false),
+                    _ => (
+                        Asked::Freely,
+                        self.is_foreign
+                            || self.mutations.load(Ordering::SeqCst) > 0
+                            || is_of_task(),
+                    ),
+                };
+                let steering = || Steering {
                     method: method.clone(),
                     params: message.body_text().unwrap_or("{}").to_owned(),
                     cancelled: CancellationToken::new(),
-                });
+                };
+                let asked = if steers { Asked::Steering(steering()) } else { kind };
                 let mut questions = self.questions.lock();
-                questions.retain(|it| !it.is_answered || it.steering.is_some());
+                questions.retain(|it| !it.is_answered || matches!(it.asked, Asked::Steering(_)));
                 if questions.len() == BACKLOG {
                     questions.pop_front();
                 }
-                questions.push_back(Question { id: id.clone(), steering, is_answered: false });
+                questions.push_back(Question { id: id.clone(), asked, is_answered: false });
             }
             Shape::Notification { method } => {
                 let member = |name| message.body().ok()?.get(name).and_then(Id::parse);

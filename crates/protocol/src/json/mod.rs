@@ -29,6 +29,15 @@ impl Json {
         Ok(Self(Arc::new(RawValue::from_string(text).map_err(invalid)?)))
     }
 
+    /// For JSON that a person saved. RFC 8259, section 8.1, lets a parser ignore the byte-order mark
+    /// that some editors add.
+    pub fn parse_file(bytes: &[u8]) -> Result<Self, Refusal> {
+        let is_within_limit = bytes.len() <= crate::limits::MESSAGE_BYTES;
+        Self::parse(
+            bytes.strip_prefix("\u{feff}".as_bytes()).filter(|_| is_within_limit).unwrap_or(bytes),
+        )
+    }
+
     /// One of Sayso's own types as JSON. Fails if the result is past a limit.
     pub fn from_value(value: &impl Serialize) -> Result<Self, Refusal> {
         Self::parse(text_of(value).as_bytes())

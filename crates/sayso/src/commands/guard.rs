@@ -132,9 +132,7 @@ async fn serve(home: &Home, config: &Config, records: Arc<Records>) -> Result<()
 fn read_keys(config: &Config) -> Result<PublicKeys> {
     let file = config.folder.join(&config.guard.keys);
     let read = || -> Result<PublicKeys> {
-        let text = std::fs::read_to_string(&file)?;
-        let keys: PublicKeys =
-            Json::parse(text.trim_start_matches('\u{feff}').as_bytes())?.decode()?;
+        let keys: PublicKeys = Json::parse_file(&std::fs::read(&file)?)?.decode()?;
         ensure!(!keys.approvers.is_empty(), "It names no approver.");
         Ok(keys)
     };

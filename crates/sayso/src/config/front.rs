@@ -106,7 +106,10 @@ impl BridgeConfig {
 
 impl GuardConfig {
     pub(super) fn check(&self) -> Result<()> {
-        ensure!(self.lifetime >= Duration::from_secs(1), "`lifetime` must be at least 1s.");
+        ensure!(
+            self.lifetime >= Duration::from_secs(10),
+            "`lifetime` must be at least 10s, to outlast a bridge's margin."
+        );
         let mut principals = HashSet::new();
         for (name, target) in &self.targets {
             target.check_guarded().with_context(|| format!("targets.{name}"))?;

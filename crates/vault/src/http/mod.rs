@@ -94,6 +94,7 @@ fn signers() -> Routes {
     let request = async |State(vault): Shared, _: Signer, Id(id)| {
         vault.undecided(id).await.map(|body| ([(header::CONTENT_TYPE, "application/json")], body))
     };
+    let twin = async |State(vault): Shared, _: Signer, Id(id)| vault.twin(id).await.map(Json);
     let approve = |State(vault): Shared, _: Signer, Id(id), Body(body): Body<_>| {
         whole(async move { vault.approve(id, body).await })
     };
@@ -105,6 +106,7 @@ fn signers() -> Routes {
         .route("/v1/history", get(history))
         .route("/v1/events", get(events))
         .route("/v1/requests/{id}", get(request))
+        .route("/v1/requests/{id}/twin", get(twin))
         .route("/v1/requests/{id}/approve", post(approve))
         .route("/v1/requests/{id}/deny", post(deny))
 }

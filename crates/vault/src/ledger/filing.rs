@@ -115,6 +115,7 @@ impl Vault {
             held_until: holder.map_or(holding::NEVER, |(_, hold)| holding::lease(created_at, hold)),
             approval: None,
             note: None,
+            spent_at: None,
             created_at,
             expires_at,
         };
@@ -144,6 +145,7 @@ impl Vault {
             held_until: Timestamp(0),
             approval: None,
             note: Some(refusal.cause),
+            spent_at: None,
             created_at: write.now,
             expires_at: write.now,
         };
@@ -177,7 +179,7 @@ async fn insert(
     (owner, likeness): (Digest, Digest),
     bytes: i64,
 ) -> Result<()> {
-    sqlx::query("INSERT INTO requests VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, NULL, $12, $13, $14)")
+    sqlx::query("INSERT INTO requests VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, NULL, $12, $13, $14, NULL)")
         .bind(record.id.to_string())
         .bind(seq)
         .bind(&record.bridge)

@@ -1,11 +1,15 @@
 //! What signers read: the inbox, the history, and one raw request.
 
-use sayso_protocol::{Code, RequestId};
-use sayso_vault_client::api::{Entry, State};
+use std::time::Duration;
+
+use sayso_protocol::{Code, RequestId, Timestamp};
+use sayso_vault_client::api::{Entry, State, Twin};
+use sqlx::Row;
 
 use super::Record;
 use crate::Vault;
 use crate::error::{Result, refuse};
+use crate::storage::Columns;
 
 impl Vault {
     pub(crate) async fn inbox(&self) -> Result<Vec<Entry>> {
@@ -41,6 +45,20 @@ impl Vault {
         };
         let rows = sqlx::query(sql).bind(now.0).fetch_all(&self.storage.readers).await?;
         rows.iter().map(|row| Record::from_row(row).map(entry)).collect()
+    }
+
+    /// The latest identical call that ran within the hour, or that may have run within the day.
+    pub(crate) async fn twin(&self, id: RequestId) -> Result<Option<Twin>> {
+        let find = sqlx::query(
+            "SELECT state, spent_at FROM requests WHERE likeness = (SELECT likeness FROM requests WHERE id = $1)
+                AND (state = 'succeeded' AND spent_at > $2 OR state IN ('spent', 'unknown') AND spent_at > $3)
+                ORDER BY spent_at DESC LIMIT 1",
+        );
+        let hours_ago = |hours: u64| (self.now() - Duration::from_secs(hours * 3600)).0;
+        let find = find.bind(id.to_string()).bind(hours_ago(1)).bind(hours_ago(24));
+        let Some(row) = find.fetch_optional(&self.storage.readers).await? else { return Ok(None) };
+        let seconds_ago = self.now().since(Timestamp(row.try_get("spent_at")?)).as_secs();
+        Ok(Some(Twin { succeeded: row.word::<State>("state")? == State::Succeeded, seconds_ago }))
     }
 
     /// The raw request, as stored.

@@ -43,6 +43,7 @@ pub(crate) struct Record {
     note: Option<String>,
     created_at: Timestamp,
     expires_at: Timestamp,
+    spent_at: Option<Timestamp>,
 }
 
 fn not_found(id: RequestId) -> Refusal {
@@ -69,6 +70,7 @@ impl Record {
             note: row.try_get("note")?,
             created_at: Timestamp(row.try_get("created_at")?),
             expires_at: Timestamp(row.try_get("expires_at")?),
+            spent_at: row.try_get::<Option<i64>, _>("spent_at")?.map(Timestamp),
         })
     }
 
@@ -143,7 +145,7 @@ impl Record {
     async fn save(&self, write: &mut Write<'_>) -> Result<()> {
         sqlx::query(
             "UPDATE requests SET state = $2, holder = $3, held_until = $4, approval = $5, note = $6,
-                expires_at = $7 WHERE id = $1",
+                expires_at = $7, spent_at = $8 WHERE id = $1",
         )
         .bind(self.id.to_string())
         .bind(self.state.to_string())
@@ -151,7 +153,7 @@ impl Record {
         .bind(self.held_until.0)
         .bind(self.approval.as_ref().map(json::text_of))
         .bind(&self.note)
-        .bind(self.expires_at.0)
+        .bind(self.expires_at.0).bind(self.spent_at.map(|at| at.0))
         .execute(write.db())
         .await?;
         write.announce(self.id, self.state);

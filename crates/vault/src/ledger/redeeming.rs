@@ -34,7 +34,7 @@ impl Vault {
 
         let approvals = record.approval.iter().cloned().collect();
         let (audience, until) = (by.call.target.principal, record.expires_at);
-        (record.note, record.held_until) = (None, holding::NEVER);
+        (record.note, record.held_until, record.spent_at) = (None, holding::NEVER, Some(now));
         record.advance(&mut write, State::Spent, Event::Redeemed { request: id }).await?;
         write.commit().await?;
         Ok(Granted { grant: self.minter.mint(id, audience, approvals, now, until) })

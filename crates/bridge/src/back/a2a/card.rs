@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 
 use a2a::AgentCard;
 use reqwest::Method;
-use reqwest::header::HeaderMap;
+use reqwest::header::{HeaderMap, HeaderValue};
 use sayso_attest::web::{self, Endpoint};
 use sayso_protocol::json::{self, ObjectWriter};
 use sayso_protocol::{Code, Refusal};
 
+use crate::GUARD_EXTENSION;
 use crate::back::post::Poster;
 
 const WELL_KNOWN: &str = "/.well-known/agent-card.json";
+const EXTENSIONS: &str = "a2a-extensions";
 const KEEP: Duration = Duration::from_secs(300);
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -83,7 +85,26 @@ impl Cards {
             None => self.same_origin(interface.url.parse()?)?,
         };
         let tenant = interface.tenant.clone().filter(|tenant| !tenant.is_empty());
-        Ok(Card { poster: Poster::new(&endpoint, &self.headers)?, tenant, agent, text })
+        let mut headers = self.headers.clone();
+        let declared = |uri: &str| {
+            headers
+                .get_all(EXTENSIONS)
+                .iter()
+                .any(|list| list.to_str().is_ok_and(|list| list.contains(uri)))
+        };
+        let required =
+            agent.capabilities.extensions.iter().flatten().filter(|it| it.required == Some(true));
+        let (ours, theirs): (Vec<_>, Vec<_>) = required.partition(|it| it.uri == GUARD_EXTENSION);
+        if let Some(extension) = theirs.iter().find(|it| !declared(&it.uri)) {
+            return Err(format!(
+                "it requires the extension {}; if it needs nothing in a message, name it in an A2A-Extensions header",
+                extension.uri
+            ));
+        }
+        if !ours.is_empty() {
+            headers.append(EXTENSIONS, HeaderValue::from_static(GUARD_EXTENSION));
+        }
+        Ok(Card { poster: Poster::new(&endpoint, &headers)?, tenant, agent, text })
     }
 
     /// The person approves a call to the configured address, so a card cannot send the call, and

@@ -4,6 +4,8 @@
 use sayso_protocol::json::{self, Object, ObjectWriter};
 use sayso_protocol::{Code, Json, Refusal, RequestId};
 
+use crate::GUARD_EXTENSION;
+
 /// Each field is the caller's own JSON.
 pub(crate) struct Outgoing<'a> {
     pub(super) text: &'a str,
@@ -28,9 +30,17 @@ impl<'a> Outgoing<'a> {
             None => Ok(()),
         };
         let (message, metadata) = (params.object("message")?, params.object("metadata")?);
-        only(params, &["message", "metadata"])?;
+        only(params, &["message", "metadata", "configuration"])?;
+        only(&params.object("configuration")?, &[])?;
         only(&metadata, &["sayso/grant"])?;
-        only(&message, &["messageId", "role", "parts", "contextId", "taskId"])?;
+        only(&message, &["messageId", "role", "parts", "contextId", "taskId", "extensions"])?;
+        let is_own = |span: &&str| json::string(span).as_deref() == Some(GUARD_EXTENSION);
+        if message
+            .get("extensions")
+            .is_some_and(|list| !json::items(list).is_some_and(|uris| uris.iter().all(is_own)))
+        {
+            return Err(unsigned("an extension"));
+        }
         if message.string("role").as_deref() != Some("ROLE_USER") {
             return Err(unsigned("another role than ROLE_USER"));
         }

@@ -12,6 +12,8 @@ use serde_json::json;
 use crate::Signer;
 use crate::prompt::PassphraseSource;
 
+pub const RULE: &str = "────────────────────────────────────────────────────────────────────────";
+
 /// One vault that is down, or one request that cannot be read, does not hide the others.
 pub async fn list(signer: &Signer, as_json: bool) -> Result<()> {
     let (mut lines, mut failure) = (Vec::new(), None);
@@ -21,7 +23,7 @@ pub async fn list(signer: &Signer, as_json: bool) -> Result<()> {
             Vec::new()
         });
         for entry in entries {
-            match vault.open(entry.id).await.and_then(|opened| line(&opened, as_json)) {
+            match async { line(&vault.open(entry.id).await?, as_json).await }.await {
                 Ok(line) => lines.push(line),
                 Err(Refusal {
                     code: Code::AlreadyDecided | Code::Withdrawn | Code::RequestExpired,
@@ -35,20 +37,35 @@ pub async fn list(signer: &Signer, as_json: bool) -> Result<()> {
         (_, true) if failure.is_some() => String::new(),
         (true, _) => format!("[{}]\n", lines.join(",")),
         (false, true) => "Nothing is waiting.\n".into(),
-        (false, false) => lines.join(&format!("\n{}\n\n", "─".repeat(72))),
+        (false, false) => lines.join(&format!("\n{RULE}\n")),
     };
     std::io::stdout().write_all(text.as_bytes())?;
     failure.map_or(Ok(()), |refusal| Err(refusal.into()))
 }
 
-fn line(opened: &Opened, as_json: bool) -> Result<String, Refusal> {
+async fn line(opened: &Opened, as_json: bool) -> Result<String, Refusal> {
     let (id, digest, call) = (opened.request().id, opened.digest(), &opened.request().call);
     if as_json {
         return Ok(json!({ "id": id, "digest": digest, "target": call.target.name, "command": call.command }).to_string());
     }
-    let left = opened.request().expires_at.since(SystemTime::now().into()).as_secs();
     Ok(format!(
-        "{}\nExpires in {}:{:02}. To decide:\n  sayso-signer approve {id} --digest {digest}\n  sayso-signer deny {id}\n",
+        "{}To decide:\n  sayso-signer approve {id} --digest {digest}\n  sayso-signer deny {id}\n",
+        described(opened).await?
+    ))
+}
+
+/// The review, with what only the vault and the clock can add to it.
+pub async fn described(opened: &Opened) -> Result<String, Refusal> {
+    let left = opened.request().expires_at.since(SystemTime::now().into()).as_secs();
+    let repeat =
+        opened.repeat_warning().await?.map(|warning| format!("\n{warning}\n")).unwrap_or_default();
+    let attested = if opened.request().attested.is_some() {
+        " The target's attestation was fresh, and is checked again."
+    } else {
+        ""
+    };
+    Ok(format!(
+        "{}{repeat}\nExpires in {}:{:02}.{attested}\n",
         opened.review()?,
         left / 60,
         left % 60
@@ -69,7 +86,7 @@ pub async fn approve(
             .into());
     }
     // What cannot be shown is never signed, even by a script.
-    let review = opened.review()?;
+    let review = described(&opened).await?;
     if source.is_typed() {
         eprintln!("{review}");
     }

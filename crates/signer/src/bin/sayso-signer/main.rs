@@ -1,8 +1,10 @@
 //! `sayso-signer`: approve requests in a terminal, with a software passkey.
 
 mod decide;
+mod interactive;
 mod pair;
 mod prompt;
+mod show;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,12 +18,12 @@ use sayso_vault_client::Home;
 
 use prompt::PassphraseSource;
 
-/// Approve or deny your agents' calls from a terminal.
+/// Approve or deny your agents' calls from a terminal. With no command, opens the inbox.
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -38,6 +40,12 @@ enum Command {
     /// Show the undecided requests.
     List {
         /// Print an array of {id, digest, target, command}.
+        #[arg(long)]
+        json: bool,
+    },
+    /// Review {command, args, binding_message} from standard input.
+    Show {
+        /// Print the review as JSON, with hazards: [{kind, path}].
         #[arg(long)]
         json: bool,
     },
@@ -78,10 +86,12 @@ impl Signer {
     }
 }
 
-async fn run(command: Command) -> Result<()> {
+async fn run(command: Option<Command>) -> Result<()> {
     let folder = Home::locate()?.folder("signer");
     let signer = Signer { pairings: Pairings::of(&folder), folder };
+    let Some(command) = command else { return interactive::run(&signer).await };
     match command {
+        Command::Show { json } => show::show(json),
         Command::Pair(args) => pair::pair(&signer, args).await,
         Command::Unpair { url } => pair::unpair(&signer, &url),
         Command::Key => {

@@ -63,10 +63,15 @@ fn typed(prompt: &str) -> Result<Passphrase> {
         .into())
 }
 
+/// One typed line, or `None` at the end of the input.
+pub fn answer(prompt: &str) -> Result<Option<String>> {
+    eprint!("{prompt}");
+    std::io::stderr().flush()?;
+    Ok(std::io::stdin().lines().next().transpose()?.map(|line| line.trim().to_owned()))
+}
+
 /// Anything but a yes, the end of the input included, is a no.
 pub fn confirm(question: &str) -> Result<bool> {
-    eprint!("{question} [y/N] ");
-    std::io::stderr().flush()?;
-    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    let answer = answer(&format!("{question} [y/N] "))?.unwrap_or_default();
+    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
