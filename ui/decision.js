@@ -21,7 +21,7 @@ export function createDecision(shown) {
     "aria-label": "Request",
   });
   const pages = createPages(shown, page, refresh);
-  page.append(reviewPage(shown, timeLeft, pages), end);
+  page.append(reviewPage(shown, timeLeft, pages, end));
   const reason = field({ name: "reason", maxlength: "1000" }, "Reason for denying (optional)");
   const passphrase = field({ name: "passphrase", type: "password" }, "Passphrase to approve");
   const isRisky = shown.review.hazards.length > 0 || shown.repeat_warning !== null;

@@ -11,8 +11,9 @@ import { warning } from "./fields.js";
  * @param {Shown} shown
  * @param {Node} timeLeft
  * @param {Pages} pages
+ * @param {Node} end Placed after all that must be read.
  */
-export function reviewPage(shown, timeLeft, pages) {
+export function reviewPage(shown, timeLeft, pages, end) {
   const { review } = shown;
   const asker = element(
     "p",
@@ -26,7 +27,7 @@ export function reviewPage(shown, timeLeft, pages) {
     : review.trust.change === "pin"
       ? pin(review.trust, beware(shown, pages))
       : enrolment(review.trust);
-  return element("article", { class: "review" }, asker, body, details(shown, pages));
+  return element("article", { class: "review" }, asker, body, end, details(shown, pages));
 }
 
 /**
@@ -80,14 +81,14 @@ const NAMED = 6;
  */
 function beware({ review: { hazards, trust }, repeat_warning }, pages) {
   if (!hazards.length && !repeat_warning) return null;
-  const items = hazards.slice(0, NAMED).map(({ kind, path, place, why, field }) => {
+  const items = hazards.slice(0, NAMED).map(({ kind, place, why, field }) => {
     const title = [
       element("strong", {}, TITLES[kind] ?? kind),
       " in ",
       text(place, field === null ? "" : "name"),
     ];
     if (field === null || trust) {
-      return element("li", {}, title, path !== "/binding_message" && [". ", text(why)]);
+      return element("li", {}, title, ". ", text(why));
     }
     const jump = element("button", { type: "button", class: "link" }, title);
     jump.addEventListener("click", () => pages.reveal(field));

@@ -16,7 +16,9 @@ export function setupScreen(phase) {
         "Sayso cannot start yet",
         element("p", { class: "cause" }, text(phase.problem.cause)),
         element("p", {}, text(phase.problem.next)),
-        button("Try again", "primary", () => ask("start", {})),
+        // A keychain that failed to start is not asked again while the app runs.
+        phase.problem.code !== "key_unavailable" &&
+          button("Try again", "primary", () => ask("start", {})),
       );
     case "welcome":
       return welcome(phase.suggested_name);

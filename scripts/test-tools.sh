@@ -1,0 +1,50 @@
+# Sourced by `test` and `bench`. Installs the desktop, the SDKs and the tools that they drive.
+
+needs_compiler
+needs_webview
+needs WebKitWebDriver "has WebKitWebDriver" webkitgtk-webdriver/webkit2gtk-driver
+needs Xvfb "has Xvfb" xvfb
+needs "D-Bus and gdbus" "has dbus-daemon && has gdbus" dbus libglib2.0-bin
+needs "GNOME Keyring and secret-tool" "has gnome-keyring-daemon && has secret-tool" gnome-keyring libsecret-tools
+needs "a CJK font" "fc-list :lang=ja | grep ." fontconfig fonts-noto-cjk
+needs tmux "has tmux" tmux
+needs openssl "has openssl" openssl
+needs "ps and pgrep" "has pgrep" procps
+needs "Python 3.10 or later, with venv" "python3 -c 'import ensurepip'" python3-venv ca-certificates
+needs "Node.js and npm" "has npm" nodejs npm
+install_lacking
+
+# Installing Debian's package would start a Prometheus server, so only this tool is taken from it.
+export PATH=$PATH:$tools/prometheus/usr/bin
+if ! has promtool; then
+  has apt-get || fail "Install promtool, from Prometheus, then run this again."
+  say "Unpacking promtool in $tools/prometheus"
+  mkdir -p "$tools/prometheus"
+  apt_update
+  (cd "$tools/prometheus" && apt-get download -qq "$(package_name promtool/prometheus)" && dpkg-deb --extract ./*.deb . && rm ./*.deb)
+fi
+
+for component in rustfmt clippy; do
+  if ! cargo "${component#rust}" --version >/dev/null 2>&1; then
+    say "Installing $component"
+    rustup component add "$component"
+  fi
+done
+
+# Debian 12 and Ubuntu 24.04 have a Node.js that is too old for the official SDKs.
+export PATH=$PWD/tests/node_modules/.bin:$tools/node/node_modules/node/bin:$PATH
+if ! node -e 'const [major, minor] = process.versions.node.split(".").map(Number); process.exit(major * 100 + minor >= 2019 ? 0 : 1)'; then
+  say "Installing Node.js 22 in $tools/node"
+  npm install --silent --prefix "$tools/node" node@22
+  hash -r
+fi
+if ! cmp -s tests/package-lock.json tests/node_modules/.installed; then
+  say "Installing the official SDKs and the JavaScript tools in tests/node_modules"
+  (cd tests && npm ci --silent && cp package-lock.json node_modules/.installed)
+fi
+if ! cmp -s tests/requirements.txt "$tools/python/installed"; then
+  say "Installing the official Python SDKs in $tools/python"
+  python3 -m venv --clear "$tools/python"
+  "$tools/python/bin/pip" install --quiet --requirement tests/requirements.txt
+  cp tests/requirements.txt "$tools/python/installed"
+fi
