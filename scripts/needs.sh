@@ -53,3 +53,8 @@ needs_webview() {
   [ "$(uname)" = Linux ] || return 0
   needs "pkg-config, and WebKitGTK 4.1 with its headers" "pkg-config --exists webkit2gtk-4.1" pkg-config libwebkit2gtk-4.1-dev
 }
+
+needs_links() {
+  [ "$(uname)" = Linux ] || return 0
+  needs "xdg-utils and desktop-file-utils" "has xdg-mime && has update-desktop-database" xdg-utils desktop-file-utils
+}

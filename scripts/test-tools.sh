@@ -7,6 +7,9 @@ needs Xvfb "has Xvfb" xvfb
 needs "D-Bus and gdbus" "has dbus-daemon && has gdbus" dbus libglib2.0-bin
 needs "GNOME Keyring and secret-tool" "has gnome-keyring-daemon && has secret-tool" gnome-keyring libsecret-tools
 needs "a CJK font" "fc-list :lang=ja | grep ." fontconfig fonts-noto-cjk
+needs "Chromium and ChromeDriver" "has chromedriver" chromium/chromium-browser chromium-driver/chromium-chromedriver
+needs "ip, unshare and nsenter" "has ip && has unshare && has nsenter" iproute2 util-linux
+needs_links
 needs tmux "has tmux" tmux
 needs openssl "has openssl" openssl
 needs "ps and pgrep" "has pgrep" procps

@@ -74,7 +74,8 @@ test("a newcomer's first approval, and the same key after app, daemon and keyrin
   assert.deepEqual(await app.accessibilityFaults(), []);
   await app.click("Create my key");
   await app.shows("at least 8 characters");
-  await app.setUp();
+  await app.setUp({ recovery: true });
+  await app.click("I have saved it");
   await app.shows("Nothing needs your say-so");
   await app.screenshot("empty");
   const note = home.path("sample", "hello.txt");
@@ -87,7 +88,7 @@ test("a newcomer's first approval, and the same key after app, daemon and keyrin
   const { approvers } = await home.status();
 
   await home.output("sayso", "stop");
-  await app.shows("Nothing can be approved until it is back");
+  await app.shows("Nothing from it can be approved until it is back");
   await app.screenshot("offline");
   assert.deepEqual(await app.accessibilityFaults(), []);
   await app.close();
@@ -171,7 +172,7 @@ test("the review shows the target's principal and freshness, and the history sho
 test("when the vault already has an approver, that person is asked to let the app in", async (t) => {
   const home = await Home.paired(t);
   const app = await (await Desktop.start(home)).openApp();
-  await app.setUp();
+  await app.setUp({ name: "Second" });
   await app.shows("Waiting for an approver");
   await app.screenshot("awaiting-admin");
   const request = await home.request("enrol_approver");

@@ -1,7 +1,7 @@
 // The daemon never holds an approver's private key.
 
 import assert from "node:assert/strict";
-import { createPrivateKey, createPublicKey } from "node:crypto";
+import { createPrivateKey } from "node:crypto";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { connect, createServer } from "node:tls";
@@ -10,7 +10,7 @@ import { argon2id } from "@noble/hashes/argon2.js";
 import canonicalize from "canonicalize";
 import { Desktop } from "./support/desktop.mjs";
 import { Home, PASSPHRASE } from "./support/home.mjs";
-import { localVault, sha256 } from "./support/outsider.mjs";
+import { Approver, localVault, sha256 } from "./support/outsider.mjs";
 import { TESTS, freePort, listen, run } from "./support/processes.mjs";
 
 const bytes = (text) => Buffer.from(text, "base64url");
@@ -92,10 +92,10 @@ test("neither kind of private key, sealed or not, is in the daemon's files or tr
 
   const desktop = await Desktop.start(home);
   const app = await desktop.openApp();
-  await app.setUp();
+  await app.setUp({ name: process.env.USER || "Me" });
   await app.shows("Nothing needs your say-so");
   const pairing = home.pair();
-  await app.shows("wants to become an approver");
+  await app.shows("wants to add a key for");
   await app.screenshot("enrol");
   await app.approve(PASSPHRASE);
   await pairing;
@@ -110,13 +110,7 @@ test("neither kind of private key, sealed or not, is in the daemon's files or tr
   assert.equal(ours.sealed, null);
   const inKeychain = JSON.parse(await desktop.output("secret-tool", "lookup", "service", "Sayso"));
   const seed = unseal(inKeychain, ours.public);
-  const pkcs8 = Buffer.concat([Buffer.from("302e020100300506032b657004220420", "hex"), seed]);
-  assert.equal(
-    createPublicKey(createPrivateKey({ key: pkcs8, format: "der", type: "pkcs8" })).export({
-      format: "jwk",
-    }).x,
-    ours.public.keychain,
-  );
+  assert.deepEqual(new Approver(seed).key, ours.public);
   // In a COSE key, the private scalar is the 32-byte string labelled -4.
   const cose = unseal(theirs.sealed, theirs.public);
   const scalar = cose.subarray(cose.lastIndexOf(Buffer.from("235820", "hex")) + 3).subarray(0, 32);

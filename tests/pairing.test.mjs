@@ -1,10 +1,10 @@
 // Enrolling approvers, and the terminal signer's own guards.
 
 import assert from "node:assert/strict";
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { Home, PASSPHRASE } from "./support/home.mjs";
-import { Approver, Bridge, localVault } from "./support/outsider.mjs";
+import { Approver, Bridge, api, localVault } from "./support/outsider.mjs";
 import { until } from "./support/processes.mjs";
 
 const tryPairing = (home, link) =>
@@ -56,6 +56,12 @@ test("a used link, an altered one, and one with another vault's key all fail", a
   assert.match((await home.run("sayso-signer", ["list"])).stderr, /not paired/);
   await home.pair(link);
   assert.match((await tryPairing(elsewhere, link)).stderr, /already been used/);
+
+  const pairings = readFileSync(home.path("signer", "vaults.json"), "utf8");
+  const impostor = new URL(await elsewhere.link());
+  impostor.searchParams.set("key", localVault(home).key);
+  assert.match((await tryPairing(home, impostor.href)).stderr, /vault_key_changed/);
+  assert.equal(readFileSync(home.path("signer", "vaults.json"), "utf8"), pairings);
   assert.equal((await home.status()).approvers.length, 1);
 });
 
@@ -82,8 +88,12 @@ test("after the first approver, only an admin's verified approval enrols another
 
   const third = tryPairing(new Home(t), await home.link());
   const { id } = await home.request("enrol_approver");
-  assert.equal((await second.approve(id, (it) => (it.level = "click"))).code, "level_too_low");
-  assert.equal((await second.approve(id)).code, "not_admin");
+  assert.deepEqual(await second.ask("inbox"), []);
+  const [{ access }] = JSON.parse(readFileSync(home.path("signer", "vaults.json")));
+  const request = await api(second.vault, access.token, `requests/${id}`);
+  const approve = (edit) => second.ask(`requests/${id}/approve`, second.approval(request, edit));
+  assert.equal((await approve((it) => (it.level = "click"))).code, "level_too_low");
+  assert.equal((await approve()).code, "not_admin");
   await home.deny("enrol_approver");
   assert.match((await third).stderr, /denied the enrolment/);
   assert.equal((await home.status()).approvers.length, 2);

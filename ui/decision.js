@@ -1,6 +1,6 @@
 // A review with Approve and Deny beneath it. Rust enforces the delay; this only shows it.
 
-import { alertBox, button, element } from "./dom.js";
+import { alertBox, button, element, text } from "./dom.js";
 import { createPages } from "./pages.js";
 import { reviewPage } from "./review.js";
 import { ask, problemOf } from "./rust.js";
@@ -10,8 +10,11 @@ import { ask, problemOf } from "./rust.js";
 /** Rust hears of a change of focus a moment after the page may. */
 const ARMING_SLACK_MS = 80;
 
-/** @param {Shown} shown */
-export function createDecision(shown) {
+/**
+ * @param {Shown} shown
+ * @param {boolean} namesVault
+ */
+export function createDecision(shown, namesVault) {
   const timeLeft = element("span", { class: "time-left", role: "timer" });
   const end = element("div", { class: "end" });
   const page = element("div", {
@@ -21,7 +24,8 @@ export function createDecision(shown) {
     "aria-label": "Request",
   });
   const pages = createPages(shown, page, refresh);
-  page.append(reviewPage(shown, timeLeft, pages, end));
+  const via = namesVault && element("span", { class: "tag" }, "via ", text(shown.vault_name));
+  page.append(reviewPage(shown, [via, timeLeft], pages, end));
   const reason = field({ name: "reason", maxlength: "1000" }, "Reason for denying (optional)");
   const passphrase = field({ name: "passphrase", type: "password" }, "Passphrase to approve");
   const isRisky = shown.review.hazards.length > 0 || shown.repeat_warning !== null;
@@ -36,12 +40,28 @@ export function createDecision(shown) {
         return ask("approve", { digest: shown.digest, passphrase: typed });
       }),
   );
+  const withPasskey = button(
+    "Use passkey",
+    shown.takes_keychain ? "approve" : "primary approve",
+    () => decide(() => ask("approve_with_passkey", { digest: shown.digest })),
+  );
   const deny = button("Deny", isRisky ? "primary deny" : "deny", () =>
     decide(() => ask("deny", { vault: shown.vault, id: shown.id, reason: reason.value })),
   );
   const alert = alertBox();
   const hint = element("p", { class: "hint quiet" }, "Scroll to the end to approve.");
-  const controls = element("div", { class: "controls" }, reason, deny, passphrase, approve);
+  const controls = element(
+    "div",
+    { class: "controls" },
+    reason,
+    deny,
+    shown.takes_passkey && withPasskey,
+    shown.takes_keychain && [passphrase, approve],
+  );
+  if (!shown.takes_passkey && !shown.takes_keychain)
+    alert.show(
+      "This target accepts none of the keys that you have here. Add one under Vaults and keys.",
+    );
   const root = element(
     "div",
     { class: "decision" },
@@ -57,8 +77,7 @@ export function createDecision(shown) {
 
   function refresh() {
     hasSeenEnd ||= isAtEnd && (pages.isEndDrawn() || shown.review.trust !== null);
-    approve.disabled = !isStill || !hasSeenEnd || isBusy;
-    deny.disabled = isBusy;
+    approve.disabled = withPasskey.disabled = !isStill || !hasSeenEnd || isBusy;
     hint.hidden = hasSeenEnd || !isStill;
   }
 

@@ -71,7 +71,7 @@ export function button(label, className, onClick) {
 
 /**
  * @param {string} label
- * @param {HTMLInputElement} input
+ * @param {HTMLElement} input
  */
 export function labelled(label, input) {
   return element("label", { class: "labelled" }, element("span", {}, label), input);

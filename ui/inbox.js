@@ -1,18 +1,20 @@
 // The main screen: the lists at the side, and one request or one message beside them.
 
+import { createBanner } from "./banner.js";
 import { createDecision } from "./decision.js";
-import { button, element, text } from "./dom.js";
+import { button, element } from "./dom.js";
 import { createList } from "./lines.js";
 import { emptyPane, outcomePane, problemPane } from "./panes.js";
 import { ask, problemOf } from "./rust.js";
+import { createSettings } from "./settings.js";
 
 /** @import { Line, State } from "./types.js" */
 
-/**
- * @param {string} approver
- * @param {string} keyId
- */
-export function createInbox(approver, keyId) {
+/** The last opening of a request link that was acted on. It outlasts any one inbox. */
+let followedLink = -1;
+
+/** @param {string} approver */
+export function createInbox(approver) {
   const waitingList = createList("Waiting", choose);
   const historyList = createList("Recent", choose);
   const count = element("span", { class: "count", "aria-hidden": "true" });
@@ -26,7 +28,7 @@ export function createInbox(approver, keyId) {
   );
   const keyState = element("span", { class: "quiet" });
   const lock = button("Lock", "small", () => ask("lock", {}));
-  const banner = element("div", { class: "banner", role: "alert" });
+  const banner = createBanner();
   const pane = element("div", { class: "pane" });
 
   const home = element(
@@ -53,9 +55,10 @@ export function createInbox(approver, keyId) {
       none,
     ),
     recent,
+    button("Vaults and keys", "small manage", openSettings),
     element("footer", {}, element("div", {}, element("strong", {}, approver), keyState), lock),
   );
-  const root = element("div", { class: "inbox" }, side, element("main", {}, pane, banner));
+  const root = element("div", { class: "inbox" }, side, element("main", {}, pane, banner.root));
 
   /** @type {State} */
   let state;
@@ -65,6 +68,8 @@ export function createInbox(approver, keyId) {
   let isKept = false;
   /** @type {ReturnType<typeof createDecision> | null} */
   let decision = null;
+  /** @type {ReturnType<typeof createSettings> | null} While it is open, no request takes the pane. */
+  let settings = null;
   /** What the pane was last drawn from. */
   let drawn = "";
   /** @type {Line[]} The history as it is drawn. */
@@ -74,8 +79,16 @@ export function createInbox(approver, keyId) {
   function choose(line) {
     pane.replaceChildren();
     leave();
+    settings = null;
     chosen = line;
     isKept = line !== null;
+    update(state);
+  }
+
+  function openSettings() {
+    leave();
+    settings = createSettings(state);
+    pane.replaceChildren(settings.root);
     update(state);
   }
 
@@ -87,6 +100,19 @@ export function createInbox(approver, keyId) {
     waiting.sort((a, b) => a.created_at - b.created_at);
     history.sort((a, b) => b.created_at - a.created_at);
 
+    const linked =
+      state.wanted?.at !== followedLink &&
+      [...waiting, ...history].find((line) => line.id === state.wanted?.id);
+    if (linked) {
+      followedLink = state.wanted?.at ?? -1;
+      choose(linked);
+      return;
+    }
+    if (settings && settings.vaultIds !== state.vaults.map((vault) => vault.id).join()) {
+      openSettings();
+      return;
+    }
+
     const now = [...history, ...waiting].find((line) => line.id === chosen?.id) ?? null;
     if (now?.state !== "pending" && (!now || chosen?.state === "pending")) isKept = false;
     // The next request follows a decision. A new arrival takes the place of nothing that can be pressed.
@@ -94,10 +120,16 @@ export function createInbox(approver, keyId) {
       chosen?.state === "pending" || !pane.querySelector("button:hover:enabled, summary:hover");
     chosen = now?.state === "pending" || isKept || !isFree ? now : (waiting[0] ?? now);
 
-    waitingList.update(waiting, chosen?.id);
+    if (settings) chosen = null;
+    /** @param {Line} line */
+    const vaultName = (line) =>
+      state.vaults.length > 1
+        ? state.vaults.find((vault) => vault.id === line.vault)?.name
+        : undefined;
+    waitingList.update(waiting, chosen?.id, vaultName);
     // New lines go on top, so they wait while the pointer is over the list.
     if (!recent.matches(":hover")) listed = history;
-    historyList.update(listed, chosen?.id);
+    historyList.update(listed, chosen?.id, vaultName);
     count.textContent = waiting.length ? String(waiting.length) : "";
     none.hidden = waiting.length > 0;
     recent.hidden = history.length === 0;
@@ -105,28 +137,10 @@ export function createInbox(approver, keyId) {
       announcer.textContent = `${waiting.length} waiting`;
     keyState.textContent = state.unlocked ? "Key unlocked" : "Key locked";
     lock.hidden = !state.unlocked;
-    drawBanner();
-    drawPane();
+    banner.update(state);
+    if (settings) settings.update(state);
+    else drawPane();
     decision?.setUnlocked(state.unlocked);
-  }
-
-  function drawBanner() {
-    const problem = state.vaults.find((vault) => vault.problem)?.problem;
-    const key = JSON.stringify(problem ?? null);
-    if (banner.dataset.drawn === key) return;
-    banner.dataset.drawn = key;
-    banner.replaceChildren();
-    if (!problem) return;
-    const cause = element(
-      "p",
-      {},
-      text(problem.cause),
-      " Nothing can be approved until it is back.",
-    );
-    banner.append(
-      cause,
-      button("Start it again", "small", () => ask("start", {})),
-    );
   }
 
   async function drawPane() {
@@ -136,16 +150,14 @@ export function createInbox(approver, keyId) {
     leave();
     drawn = key;
     if (line?.state !== "pending") {
-      pane.replaceChildren(
-        line ? outcomePane(line, () => choose(null)) : emptyPane(state.sample, keyId),
-      );
+      pane.replaceChildren(line ? outcomePane(line, () => choose(null)) : emptyPane(state.sample));
       return;
     }
     pane.replaceChildren();
     try {
       const shown = await ask("open", { vault: line.vault, id: line.id });
       if (drawn !== key) return;
-      decision = createDecision(shown);
+      decision = createDecision(shown, state.vaults.length > 1);
       decision.setUnlocked(state.unlocked);
       pane.replaceChildren(decision.root);
     } catch (thrown) {

@@ -2,11 +2,12 @@
 
 import { element, text } from "./dom.js";
 
-/** @import { Line, RequestState } from "./types.js" */
+/** @import { Line, RequestState, Text } from "./types.js" */
 
 /** @type {Record<RequestState, [word: string, sentence: string]>} */
 const OUTCOMES = {
   pending: ["Waiting", "This request is waiting for a decision."],
+  signed: ["Signed", "You have approved it. It waits for others to approve it too."],
   approved: ["Approved", "It is signed, and has not been sent yet."],
   denied: ["Denied", "Nothing ran."],
   withdrawn: ["Withdrawn", "The request was taken back. Nothing ran."],
@@ -37,7 +38,7 @@ export function outcomeOf(line) {
 /** @param {Line} line */
 export function titleOf(line) {
   if (line.kind !== "trust") return text(line.command, "name");
-  return line.command[0] === "pin_tools" ? "Pin a server’s tools" : "Add an approver";
+  return line.command[0] === "pin_tools" ? "Pin a server’s tools" : "Enrol a key";
 }
 
 /** @param {Line} line */
@@ -63,8 +64,11 @@ export function createList(label, onChoose) {
   /** @type {Map<string, HTMLElement>} */
   let rows = new Map();
 
-  /** @param {Line} line */
-  function row(line) {
+  /**
+   * @param {Line} line
+   * @param {Text | undefined} vault
+   */
+  function row(line, vault) {
     const aside = line.state === "pending" ? timeOf(line) : outcomeOf(line)[0];
     const choose = element(
       "button",
@@ -72,6 +76,7 @@ export function createList(label, onChoose) {
       element("span", { class: "title" }, titleOf(line)),
       element("span", { class: "aside" }, aside),
       element("span", { class: "parties" }, partiesOf(line)),
+      vault ? element("span", { class: "parties" }, "via ", text(vault)) : null,
     );
     choose.addEventListener("click", () => onChoose(line));
     return element("li", {}, choose);
@@ -80,13 +85,14 @@ export function createList(label, onChoose) {
   /**
    * @param {Line[]} lines
    * @param {string | undefined} chosen
+   * @param {(line: Line) => Text | undefined} vaultName Only when there are several vaults.
    */
-  function update(lines, chosen) {
+  function update(lines, chosen, vaultName) {
     const before = rows;
     rows = new Map();
     for (const line of lines) {
       const key = `${line.id} ${outcomeOf(line)[0]}`;
-      const item = before.get(key) ?? row(line);
+      const item = before.get(key) ?? row(line, vaultName(line));
       item.firstElementChild?.setAttribute("aria-current", String(line.id === chosen));
       rows.set(key, item);
     }

@@ -20,11 +20,10 @@ for (;;) {
     inbox?.leave();
     inbox = null;
     const screen =
-      phase.name === "ready"
-        ? (inbox = createInbox(phase.approver, phase.key)).root
-        : setupScreen(phase);
+      phase.name === "ready" ? (inbox = createInbox(phase.approver)).root : setupScreen(phase);
     document.body.replaceChildren(screen);
-    screen.querySelector("input")?.focus();
+    // Any program can open a link, so its offer must not catch what is being typed.
+    if (phase.name !== "offer") screen.querySelector("input")?.focus();
   }
   inbox?.update(state);
 }

@@ -6,11 +6,8 @@ import { ask } from "./rust.js";
 
 /** @import { Line, Problem, Sample } from "./types.js" */
 
-/**
- * @param {Sample} sample
- * @param {string} keyId
- */
-export function emptyPane(sample, keyId) {
+/** @param {Sample} sample */
+export function emptyPane(sample) {
   const tryIt = button("Try it", "primary", () => ask("try_it", {}));
   tryIt.disabled = sample.name === "running";
   return element(
@@ -34,12 +31,6 @@ export function emptyPane(sample, keyId) {
       { class: "quiet" },
       "The vault on this computer runs as you. An agent that can write your files, " +
         "or reach a tool directly, can go around it.",
-    ),
-    element(
-      "details",
-      { class: "quiet" },
-      element("summary", {}, "Details"),
-      `Your key’s id is ${keyId}`,
     ),
   );
 }

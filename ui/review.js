@@ -9,18 +9,18 @@ import { warning } from "./fields.js";
 
 /**
  * @param {Shown} shown
- * @param {Node} timeLeft
+ * @param {Child[]} aside What goes beside the requester.
  * @param {Pages} pages
  * @param {Node} end Placed after all that must be read.
  */
-export function reviewPage(shown, timeLeft, pages, end) {
+export function reviewPage(shown, aside, pages, end) {
   const { review } = shown;
   const asker = element(
     "p",
     { class: "asker" },
     text(review.requester, "who"),
     element("span", { class: "tag" }, review.authenticated ? "authenticated" : "name not verified"),
-    timeLeft,
+    aside,
   );
   const body = !review.trust
     ? call(shown, pages)
@@ -56,6 +56,7 @@ function call(shown, pages) {
         : null,
       principal ? ["The target acts as ", text(principal, "name"), "."] : "The target acts as you.",
       checked && ` Its attestation was fresh at ${checked}, and is checked again before sending.`,
+      shown.people_needed > 1 && ` It needs the approval of ${shown.people_needed} people.`,
     ),
     beware(shown, pages),
     element("h2", {}, "Exactly what will be sent"),
@@ -172,14 +173,23 @@ function pin({ target, location, tools }, warnings) {
  * @param {Enrolment} change
  * @returns {Child[]}
  */
-function enrolment({ kind, code }) {
+function enrolment({ name, kind, code, known_person, admin }) {
   return [
-    element("h1", {}, "wants to become an approver"),
+    element(
+      "h1",
+      {},
+      known_person
+        ? ["wants to add a key for ", text(name, "name")]
+        : "wants to become an approver",
+    ),
     element(
       "p",
       { class: "standing" },
-      `With their ${kind} key they could approve any call in this vault. ` +
-        "Approve only if you expect this, and their screen shows the same code.",
+      admin && element("span", { class: "tag danger" }, "as an admin"),
+      known_person
+        ? `Whoever holds this ${kind} key will count as that person. `
+        : `They will approve calls with a ${kind} key. `,
+      "Approve only if you expect this, and their screen shows the same code.",
     ),
     element("p", { class: "code" }, text(code)),
   ];

@@ -1,7 +1,8 @@
-// The screens before the inbox: first run, pairing, and what to do when the app cannot start.
+// The screens that take the whole window: first run, pairing, and what to do when the app cannot start.
 
-import { alertBox, button, element, labelled, text } from "./dom.js";
-import { ask, problemOf } from "./rust.js";
+import { button, element, text } from "./dom.js";
+import { form, input, secret } from "./forms.js";
+import { ask } from "./rust.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Phase } from "./types.js" */
@@ -13,29 +14,36 @@ export function setupScreen(phase) {
       return card("Starting Sayso…");
     case "problem":
       return card(
-        "Sayso cannot start yet",
+        phase.title,
         element("p", { class: "cause" }, text(phase.problem.cause)),
         element("p", {}, text(phase.problem.next)),
         // A keychain that failed to start is not asked again while the app runs.
         phase.problem.code !== "key_unavailable" &&
-          button("Try again", "primary", () => ask("start", {})),
+          button("Continue", "primary", () => ask("start", {})),
       );
     case "welcome":
       return welcome(phase.suggested_name);
     case "pair":
-      return pair(phase.vault_changed);
-    case "awaiting_admin":
+      return pairLocally(phase.vault_changed);
+    case "recovery":
       return card(
-        "Waiting for an approver",
-        element(
-          "p",
-          {},
-          "This computer’s vault already has an approver. They have been asked to let you in, " +
-            "and will want to check this code.",
-        ),
-        element("p", { class: "code" }, phase.code),
-        element("p", { class: "quiet" }, "If that approver is you, run sayso-signer list."),
+        "Write down your recovery key",
+        "If you forget your passphrase or lose this computer, this lets a new key in. Keep it away from this computer: it is not shown again.",
+        element("p", { class: "code recovery" }, phase.key),
+        button("I have saved it", "primary", () => ask("start", {})),
       );
+    case "offer":
+      return offer(phase);
+    case "compare":
+      return card(
+        "Is this the same code?",
+        "The terminal that printed the link shows a code too. If the two differ, someone has tampered with the link.",
+        element("p", { class: "code" }, phase.code),
+        form([], "It is the same", () => ask("confirm_code", {})),
+        cancel("It is different"),
+      );
+    case "waiting":
+      return waiting(phase);
   }
 }
 
@@ -45,69 +53,92 @@ export function setupScreen(phase) {
  */
 function card(title, ...children) {
   const icon = element("img", { src: "icon.svg", alt: "", width: "56", height: "56" });
-  const content = element("div", {}, icon, element("h1", {}, title), children);
-  return element("main", { class: "card" }, content);
+  const blocks = children.map((child) =>
+    typeof child === "string" ? element("p", {}, child) : child,
+  );
+  return element(
+    "main",
+    { class: "card" },
+    element("div", {}, icon, element("h1", {}, title), blocks),
+  );
+}
+
+/** @param {string} label */
+function cancel(label) {
+  return button(label, "", () => ask("cancel_pairing", {}));
 }
 
 /** @param {string} suggestedName */
 function welcome(suggestedName) {
-  const name = element("input", { name: "name", value: suggestedName, maxlength: "64" });
-  const passphrase = element("input", { name: "passphrase", type: "password" });
-  const again = element("input", { name: "again", type: "password" });
-  const fields = [
-    labelled("Your name", name),
-    labelled("Choose a passphrase", passphrase),
-    labelled("Type it again", again),
-  ];
+  const name = input("Your name", "name", { value: suggestedName, maxlength: "64" });
+  const passphrase = secret("Choose a passphrase, of 8 characters or more", "passphrase");
+  const again = secret("Type it again", "again");
+  const recovery = element("input", { type: "checkbox", name: "recovery", checked: "" });
+  const choice = element(
+    "label",
+    { class: "choice" },
+    recovery,
+    "Make a recovery key, in case I forget it",
+  );
   return card(
     "Your agents act on your say-so",
-    element(
-      "p",
-      {},
-      "Sayso shows you what an agent is about to do, and lets it run only when you sign. " +
-        "Your key stays in this computer’s keychain, sealed with a passphrase.",
-    ),
-    form(fields, "Create my key", async () => {
-      if (passphrase.value !== again.value) throw "The two passphrases differ.";
-      await ask("set_up", { name: name.value, passphrase: passphrase.value });
+    "Sayso shows you what an agent is about to do, and lets it run only when you sign. Your key stays in this computer’s keychain, sealed with a passphrase.",
+    form([name, passphrase, again, choice], "Create my key", async () => {
+      if (passphrase.value() !== again.value()) throw "The two passphrases differ.";
+      await ask("set_up", {
+        name: name.value(),
+        passphrase: passphrase.value(),
+        recovery: recovery.checked,
+      });
     }),
-    element("p", { class: "quiet" }, "Use 8 characters or more. Sayso cannot recover it for you."),
   );
 }
 
 /** @param {boolean} vaultChanged */
-function pair(vaultChanged) {
-  const passphrase = element("input", { name: "passphrase", type: "password" });
+function pairLocally(vaultChanged) {
+  const passphrase = secret("Your passphrase", "passphrase");
+  const changed =
+    "The vault on this computer has a new key and none of your history. Go on only if you reset it yourself.";
   return card(
     vaultChanged ? "This is not the vault you paired with" : "Pair with this computer’s vault",
-    vaultChanged &&
-      element(
-        "p",
-        { class: "cause" },
-        "The vault on this computer has a new key and none of your history. " +
-          "Go on only if you reset it yourself.",
-      ),
-    form([labelled("Your passphrase", passphrase)], "Pair", () =>
-      ask("set_up", { name: "", passphrase: passphrase.value }),
+    vaultChanged && element("p", { class: "cause" }, changed),
+    form([passphrase], "Pair", () =>
+      ask("set_up", { name: "", passphrase: passphrase.value(), recovery: false }),
     ),
+    button("I forgot my passphrase", "", () => ask("start_over", {})),
   );
 }
 
-/**
- * @param {Child[]} fields
- * @param {string} label
- * @param {() => Promise<void>} submit
- */
-function form(fields, label, submit) {
-  const alert = alertBox();
-  const go = element("button", { class: "primary" }, label);
-  const made = element("form", {}, fields, alert, go);
-  made.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    go.disabled = true;
-    alert.show(null);
-    await submit().catch((thrown) => alert.show(problemOf(thrown)));
-    go.disabled = false;
-  });
-  return made;
+/** @param {{ address: string, vault: string }} link */
+function offer({ address, vault }) {
+  const name = input("What to call it", "name", { value: address, maxlength: "64" });
+  const passphrase = secret("Your passphrase", "passphrase");
+  return card(
+    "Pair with another vault?",
+    element(
+      "p",
+      {},
+      "A link asks to send you requests from ",
+      text([address], "name"),
+      ". Go on only if you asked for this link.",
+    ),
+    form([name, passphrase], "Pair", () =>
+      ask("accept_offer", { vault, name: name.value(), passphrase: passphrase.value() }),
+    ),
+    cancel("Cancel"),
+  );
+}
+
+/** @param {{ code: string, needs_admin: boolean }} pairing */
+function waiting({ code, needs_admin }) {
+  const key = input("Or let yourself in with your recovery key", "recovery");
+  return card(
+    needs_admin ? "Waiting for an approver" : "Waiting for the other end",
+    needs_admin &&
+      "This vault already has an admin. They are asked to let you in, and will want to check this code.",
+    element("p", { class: "code" }, code),
+    needs_admin &&
+      form([key], "Use my recovery key", () => ask("use_recovery_key", { key: key.value() })),
+    cancel("Cancel"),
+  );
 }

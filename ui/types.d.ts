@@ -11,16 +11,20 @@ export interface Problem {
 
 export type Phase =
   | { name: "starting" }
-  | { name: "problem"; problem: Problem }
+  | { name: "problem"; title: string; problem: Problem }
   | { name: "welcome"; suggested_name: string }
   | { name: "pair"; vault_changed: boolean }
-  | { name: "awaiting_admin"; code: string }
-  | { name: "ready"; approver: string; key: string };
+  | { name: "recovery"; key: string }
+  | { name: "offer"; address: string; vault: string }
+  | { name: "compare"; code: string }
+  | { name: "waiting"; code: string; needs_admin: boolean }
+  | { name: "ready"; approver: string };
 
-export type Sample = { name: "idle" | "running" } | { name: "ended"; ran: boolean; heard: Text };
+export type Sample = { name: "idle" | "running" } | { name: "ended"; heard: Text };
 
 export type RequestState =
   | "pending"
+  | "signed"
   | "approved"
   | "denied"
   | "withdrawn"
@@ -45,11 +49,26 @@ export interface Line {
   created_at: number;
 }
 
+export interface Vault {
+  id: string;
+  name: Text;
+  url: string;
+  is_local: boolean;
+  is_connected: boolean;
+  problem: Problem | null;
+  keys: { id: string; kind: string; admin: boolean }[];
+  waiting: Line[];
+  history: Line[];
+}
+
 export interface State {
   version: number;
   phase: Phase;
   unlocked: boolean;
-  vaults: { id: string; problem: Problem | null; waiting: Line[]; history: Line[] }[];
+  vaults: Vault[];
+  settings: { lock_after_seconds: number };
+  wanted: { id: string; at: number } | null;
+  link_problem: [number, Problem] | null;
   sample: Sample;
 }
 
@@ -98,6 +117,8 @@ export interface Enrolment {
   name: Text;
   kind: string;
   code: Text;
+  known_person: boolean;
+  admin: boolean;
 }
 
 export interface Review {
@@ -119,6 +140,10 @@ export interface Shown {
   id: string;
   vault: string;
   digest: string;
+  vault_name: Text;
+  takes_keychain: boolean;
+  takes_passkey: boolean;
+  people_needed: number;
   level: "click" | "verified";
   attested: { checked_at: number; expires_at: number } | null;
   expires_at: number;
@@ -133,13 +158,25 @@ export interface Shown {
 export interface Commands {
   next_state: [{ known: number | null }, State];
   start: [{}, void];
-  set_up: [{ name: string; passphrase: string }, void];
+  set_up: [{ name: string; passphrase: string; recovery: boolean }, void];
   open: [{ vault: string; id: string }, Shown];
   page: [{ digest: string; index: number }, Field[]];
   close: [{}, void];
   approve: [{ digest: string; passphrase: string | null }, void];
   deny: [{ vault: string; id: string; reason: string }, void];
+  approve_with_passkey: [{ digest: string }, void];
   lock: [{}, void];
+  save_settings: [{ settings: State["settings"] }, void];
+  change_passphrase: [{ old: string; new: string }, void];
+  add_passkey: [{ vault: string; passphrase: string }, string | null];
+  add_recovery_key: [{ vault: string; passphrase: string }, void];
+  start_over: [{}, void];
+  receive_link: [{ link: string }, void];
+  accept_offer: [{ vault: string; name: string; passphrase: string }, void];
+  confirm_code: [{}, void];
+  use_recovery_key: [{ key: string }, void];
+  cancel_pairing: [{}, void];
+  unpair: [{ vault: string }, void];
   try_it: [{}, void];
 }
 

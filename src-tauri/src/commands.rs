@@ -1,4 +1,5 @@
-//! All that the window can ask for. Each command only translates.
+//! All that the window can ask for. Each command only translates. `build.rs` and
+//! `capabilities/main.json` list the same names.
 
 use std::sync::Arc;
 
@@ -6,69 +7,70 @@ use sayso_protocol::{Digest, RequestId, json};
 use tauri::ipc::{Invoke, Response};
 
 use crate::app::App;
+use crate::keys::Settings;
 use crate::state::Problem;
 
-type Shared<'a> = tauri::State<'a, Arc<App>>;
-type Answer<T = ()> = Result<T, Problem>;
+macro_rules! commands {
+    ($($(#[$doc:meta])* fn $name:ident($app:ident $(, $arg:ident: $kind:ty)*) -> $answer:ty $body:block)*) => {
+        $(
+            $(#[$doc])*
+            #[tauri::command]
+            async fn $name(shared: tauri::State<'_, Arc<App>> $(, $arg: $kind)*) -> Result<$answer, Problem> {
+                let $app = shared.inner().clone();
+                let answer = $body;
+                Ok(answer)
+            }
+        )*
 
-pub fn handler() -> impl Fn(Invoke) -> bool + Send + Sync {
-    tauri::generate_handler![
-        next_state, start, set_up, open, page, close, approve, deny, lock, try_it
-    ]
+        pub fn handler() -> impl Fn(Invoke) -> bool + Send + Sync {
+            tauri::generate_handler![$($name),*]
+        }
+    };
 }
 
-/// Waits for a state other than the one that the window has, so the window needs no event permission.
-#[tauri::command]
-async fn next_state(app: Shared<'_>, known: Option<u64>) -> Answer<Response> {
-    let mut states = app.state.subscribe();
-    let state = states.wait_for(|state| Some(state.version) != known).await;
-    Ok(Response::new(json::text_of(&*state.expect("the app outlives its window"))))
-}
+commands! {
+    /// Waits for a state other than the one that the window has, so it needs no event permission.
+    fn next_state(app, known: Option<u64>) -> Response {
+        let mut states = app.state.subscribe();
+        let state = states.wait_for(|state| Some(state.version) != known).await;
+        Response::new(json::text_of(&*state.expect("the app outlives its window")))
+    }
+    fn start(app) -> () { app.start().await }
+    fn set_up(app, name: String, passphrase: String, recovery: bool) -> () {
+        app.set_up(&name, passphrase.into(), recovery).await?
+    }
+    fn try_it(app) -> () { app.try_it().await }
 
-#[tauri::command]
-async fn start(app: Shared<'_>) -> Answer {
-    app.inner().clone().start().await;
-    Ok(())
-}
+    fn open(app, vault: Digest, id: RequestId) -> Response { Response::new(app.open(vault, id).await?) }
+    fn page(app, digest: Digest, index: usize) -> Response { Response::new(app.page(digest, index)?) }
+    fn close(app) -> () { app.close().await }
+    fn approve(app, digest: Digest, passphrase: Option<String>) -> () {
+        app.approve(digest, passphrase.map(Into::into)).await?
+    }
+    fn approve_with_passkey(app, digest: Digest) -> () { app.approve_with_passkey(digest).await? }
+    fn deny(app, vault: Digest, id: RequestId, reason: Option<String>) -> () {
+        app.vault(vault)?.deny(id, reason).await?
+    }
 
-#[tauri::command]
-async fn set_up(app: Shared<'_>, name: String, passphrase: String) -> Answer {
-    Ok(app.inner().clone().set_up(&name, passphrase.into()).await?)
-}
+    fn lock(app) -> () { app.lock() }
+    fn save_settings(app, settings: Settings) -> () { app.save_settings(settings)? }
+    fn change_passphrase(app, old: String, new: String) -> () {
+        app.change_passphrase(old.into(), new.into()).await?
+    }
+    fn add_passkey(app, vault: Digest, passphrase: String) -> Option<String> {
+        app.add_passkey(vault, passphrase.into()).await?
+    }
+    fn add_recovery_key(app, vault: Digest, passphrase: String) -> () {
+        app.add_recovery_key(vault, passphrase.into()).await?
+    }
+    fn start_over(app) -> () { app.start_over()? }
 
-#[tauri::command]
-async fn open(app: Shared<'_>, vault: Digest, id: RequestId) -> Answer<Response> {
-    Ok(Response::new(app.open(vault, id).await?))
-}
-
-#[tauri::command]
-async fn page(app: Shared<'_>, digest: Digest, index: usize) -> Answer<Response> {
-    Ok(Response::new(app.page(digest, index)?))
-}
-
-#[tauri::command]
-async fn close(app: Shared<'_>) -> Answer {
-    app.close().await;
-    Ok(())
-}
-
-#[tauri::command]
-async fn approve(app: Shared<'_>, digest: Digest, passphrase: Option<String>) -> Answer {
-    Ok(app.approve(digest, passphrase.map(Into::into)).await?)
-}
-
-#[tauri::command]
-async fn deny(app: Shared<'_>, vault: Digest, id: RequestId, reason: Option<String>) -> Answer {
-    Ok(app.deny(vault, id, reason).await?)
-}
-
-#[tauri::command]
-fn lock(app: Shared<'_>) {
-    app.keep_key(None);
-}
-
-#[tauri::command]
-async fn try_it(app: Shared<'_>) -> Answer {
-    app.try_it().await;
-    Ok(())
+    fn receive_link(app, link: String) -> () { app.receive_link(&link)? }
+    fn accept_offer(app, vault: Digest, name: String, passphrase: String) -> () {
+        app.accept_offer(vault, &name, passphrase.into()).await?
+    }
+    fn confirm_code(app) -> () { app.confirm_code().await? }
+    fn use_recovery_key(app, key: String) -> () { app.use_recovery_key(&key).await? }
+    fn cancel_pairing(app) -> () { app.cancel_pairing().await }
+    fn unpair(app, vault: Digest) -> () { app.unpair(vault).await? }
 }

@@ -10,25 +10,41 @@ use crate::app::App;
 use crate::bundled;
 use crate::state::Phase;
 
+const LOCAL_NAME: &str = "This computer";
+
 impl App {
     /// Goes as far as it can with no passphrase, and shows what is needed next.
     pub async fn start(self: Arc<Self>) {
         let phase = self.next_phase().await;
-        let phase = phase.unwrap_or_else(|refusal| Phase::Problem { problem: refusal.into() });
-        self.change(|state| state.phase = phase);
+        self.enter(phase.unwrap_or_else(Self::cannot_start));
+    }
+
+    fn cannot_start(refusal: Refusal) -> Phase {
+        Phase::Problem { title: "Sayso cannot start yet", problem: refusal.into() }
     }
 
     async fn next_phase(self: &Arc<Self>) -> Result<Phase, Refusal> {
-        let Some(identity) = self.identity()? else {
+        self.load_settings()?;
+        let Some(identity) = Identity::load(&self.folder)? else {
             tokio::task::block_in_place(check_keychain)?;
             return Ok(Phase::Welcome { suggested_name: Identity::suggested_name() });
         };
-        let local = self.start_daemon().await?;
         let vaults = self.pairings.vaults()?;
+        let local = match self.start_daemon().await {
+            Ok(local) => local,
+            // Other vaults' requests must still come through. This one shows as unreachable.
+            Err(refusal) => self
+                .home
+                .local_vault()
+                .ok()
+                .flatten()
+                .filter(|_| vaults.len() > 1)
+                .ok_or(refusal)?,
+        };
         match vaults.iter().find(|vault| vault.id() == local.key.id()) {
             None => {
                 return Ok(Phase::Pair {
-                    vault_changed: vaults.iter().any(|it| *it.url() == local.url),
+                    vault_changed: vaults.iter().any(|it| it.name == LOCAL_NAME),
                 });
             }
             Some(vault) if *vault.url() != local.url => {
@@ -36,8 +52,8 @@ impl App {
             }
             Some(_) => {}
         }
-        self.follow(self.pairings.vaults()?);
-        Ok(Phase::Ready { key: identity.public.id(), approver: identity.name })
+        self.follow(Some(local.key.id()))?;
+        Ok(self.offer().unwrap_or(Phase::Ready { approver: identity.name }))
     }
 
     async fn start_daemon(&self) -> Result<LocalVault, Refusal> {
@@ -53,45 +69,44 @@ impl App {
         self: Arc<Self>,
         name: &str,
         passphrase: Passphrase,
+        wants_recovery: bool,
     ) -> Result<(), Refusal> {
-        let (identity, key) = match self.identity()? {
+        let (identity, key) = match Identity::load(&self.folder)? {
             Some(identity) => {
-                let key = identity.unlock(passphrase).await?;
+                let key = identity.unlock(passphrase.clone()).await?;
                 (identity, key)
             }
             None => {
                 passphrase.check_length()?;
-                Identity::create(&self.home.folder("app"), KeyKind::Keychain, name, passphrase)
-                    .await?
+                Identity::create(&self.folder, KeyKind::Keychain, name, passphrase.clone()).await?
             }
         };
         let pair = async {
-            let local = self.start_daemon().await?;
-            // Only once the person has been told that the vault at this address is another one.
+            let local = self.start_daemon().await?.key.id();
+            // Only once the person has been told that this computer's vault is another one.
             if matches!(self.state.borrow().phase, Phase::Pair { vault_changed: true }) {
                 let vaults = self.pairings.vaults()?;
-                let mut replaced = vaults.iter().filter(|vault| *vault.url() == local.url);
-                replaced.try_for_each(|vault| self.pairings.forget(vault.id()))?;
+                vaults
+                    .iter()
+                    .filter(|it| it.name == LOCAL_NAME)
+                    .try_for_each(|it| self.pairings.forget(it.id()))?;
             }
             // The link comes down a pipe from the app's own child, so there is no code to compare.
             let link = bundled::sayso(&["pair", "--no-confirm"]).await?.parse()?;
-            let claim = self.pairings.claim(link, &identity, &key).await?;
-            if claim.needs_admin {
-                self.change(|state| {
-                    state.phase = Phase::AwaitingAdmin { code: claim.code.clone() }
-                });
+            let claim = Arc::new(self.pairings.claim(link, LOCAL_NAME, &identity, &key).await?);
+            if !self.complete(claim.clone()).await? {
+                return Ok(());
             }
-            claim.finish(true).await
+            self.keep_key(key);
+            if !wants_recovery || claim.needs_admin {
+                self.clone().start().await;
+                return Ok(());
+            }
+            self.follow(Some(local))?;
+            self.add_recovery_key(local, passphrase).await
         };
-        match pair.await {
-            Ok(_) => {
-                self.keep_key(Some(key));
-                self.start().await;
-            }
-            Err(refusal) => {
-                let problem = refusal.then("Your key is saved. Try again to pair it.").into();
-                self.change(|state| state.phase = Phase::Problem { problem });
-            }
+        if let Err(refusal) = pair.await {
+            self.enter(Self::cannot_start(refusal.then("Your key is saved. Try again.")));
         }
         Ok(())
     }

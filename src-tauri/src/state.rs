@@ -1,9 +1,11 @@
 //! What the window draws. Other people's words reach it only as [`Text`].
 
-use sayso_protocol::{Attested, Code, Digest, Kind, Level, Refusal, RequestId, Timestamp};
+use sayso_protocol::{Attested, Code, Digest, KeyKind, Kind, Level, Refusal, RequestId, Timestamp};
 use sayso_review::{Field, Review, Text};
 use sayso_vault_client::api::{self, Entry};
 use serde::Serialize;
+
+use crate::keys::Settings;
 
 #[derive(Default, Serialize)]
 pub struct State {
@@ -13,6 +15,18 @@ pub struct State {
     pub unlocked: bool,
     pub vaults: Vec<VaultState>,
     pub sample: Sample,
+    pub settings: Settings,
+    pub wanted: Option<Wanted>,
+    /// Why the latest link from the system was refused, with the version at which it was.
+    pub link_problem: Option<(u64, Problem)>,
+}
+
+/// A request that a link asks to open.
+#[derive(Serialize)]
+pub struct Wanted {
+    pub id: RequestId,
+    /// Tells one opening of a link from the next.
+    pub at: u64,
 }
 
 #[derive(Default, Serialize)]
@@ -21,6 +35,7 @@ pub enum Phase {
     #[default]
     Starting,
     Problem {
+        title: &'static str,
         problem: Problem,
     },
     /// There is no key yet.
@@ -31,21 +46,47 @@ pub enum Phase {
     Pair {
         vault_changed: bool,
     },
-    AwaitingAdmin {
+    /// A recovery key, shown this once.
+    Recovery {
+        key: String,
+    },
+    /// A pairing link has come.
+    Offer {
+        address: String,
+        vault: Digest,
+    },
+    Compare {
         code: String,
+    },
+    /// For the other end to compare the code too, and perhaps for an admin.
+    Waiting {
+        code: String,
+        needs_admin: bool,
     },
     Ready {
         approver: String,
-        key: Digest,
     },
 }
 
 #[derive(Serialize)]
 pub struct VaultState {
     pub id: Digest,
+    pub name: Text,
+    pub url: String,
+    pub is_local: bool,
+    pub is_connected: bool,
     pub problem: Option<Problem>,
+    /// The person's own keys there.
+    pub keys: Vec<Key>,
     pub waiting: Vec<Line>,
     pub history: Vec<Line>,
+}
+
+#[derive(Serialize)]
+pub struct Key {
+    pub id: Digest,
+    pub kind: KeyKind,
+    pub admin: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -56,7 +97,6 @@ pub enum Sample {
     Running,
     /// With what the agent was told.
     Ended {
-        ran: bool,
         heard: Text,
     },
 }
@@ -116,7 +156,12 @@ pub struct Shown<'r> {
     pub id: RequestId,
     pub vault: Digest,
     pub digest: Digest,
+    pub vault_name: Text,
     pub level: Level,
+    pub takes_keychain: bool,
+    /// And the app has one that is enrolled.
+    pub takes_passkey: bool,
+    pub people_needed: usize,
     pub attested: Option<Attested>,
     pub expires_at: Timestamp,
     pub arming_ms: u128,

@@ -2,5 +2,6 @@
 #![cfg(test)]
 
 mod issuer;
+mod links;
 mod simulation;
 mod timeline;

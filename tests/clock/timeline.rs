@@ -95,26 +95,29 @@ async fn start_agent(world: Arc<World>) -> String {
 async fn start_vault(folder: &std::path::Path, world: Arc<World>) -> VaultSource {
     let clock = world.clone();
     let bind = async |_| TcpListener::bind("127.0.0.1:0").await;
-    let server =
-        sayso_vault::Server::open(&folder.join("vault"), Box::new(move || clock.read().wall), bind)
-            .await
-            .unwrap();
+    let server = sayso_vault::Server::open(
+        &folder.join("vault"),
+        sayso_vault::Settings {
+            clock: Box::new(move || clock.read().wall),
+            targets: vec![],
+            notify: None,
+        },
+        bind,
+    )
+    .await
+    .unwrap();
     let local = server.local().clone();
     tokio::spawn(server.run(Default::default(), std::future::pending()));
 
     let passphrase = "a passphrase".to_owned().into();
     let (identity, key) =
         Identity::create(folder, KeyKind::SoftwarePasskey, "Me", passphrase).await.unwrap();
-    let link = Link(
-        local.access(local.operator().new_link(&NewLink { confirm: false }).await.unwrap().token),
-    );
-    let vault = Pairings::of(folder)
-        .claim(link, &identity, &key)
-        .await
-        .unwrap()
-        .finish(true)
-        .await
-        .unwrap();
+    let link = Link(local.access(
+        local.operator().new_link(&NewLink { confirm: false, admin: false }).await.unwrap().token,
+    ));
+    let claim = Pairings::of(folder).claim(link, "", &identity, &key).await.unwrap();
+    claim.answer(true).await.unwrap();
+    let vault = claim.finish().await.unwrap();
     let events = vault.events().await.unwrap();
     tokio::spawn(async move {
         let mut events = pin!(events);
@@ -162,6 +165,7 @@ impl Agent {
             }),
             rules: Default::default(),
             level: Some(Level::Click),
+            policy: Default::default(),
         };
 
         let (listener, url) = listen().await;

@@ -35,7 +35,14 @@ export class Desktop {
       XDG_CACHE_HOME: folder("cache"),
       XDG_RUNTIME_DIR: folder("run"),
       NO_AT_BRIDGE: "1",
+      PATH: `${folder("bin")}:${home.env.PATH ?? process.env.PATH}`,
     };
+    // Stands in for the desktop's browser, so that a test can open the page in its own.
+    writeFileSync(
+      home.path("desktop", "bin", "xdg-open"),
+      '#!/bin/sh\nprintf %s "$1" > "$SAYSO_HOME/opened"\n',
+      { mode: 0o755 },
+    );
     // A bus that starts no service by itself, so that there is a keyring only when a test runs one.
     const policy =
       '<policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy>';
@@ -74,7 +81,7 @@ export class Desktop {
     await this.output("gdbus", "wait", "--session", "--timeout", "60", "org.freedesktop.secrets");
   }
 
-  async openApp(more) {
+  async openApp(more, args = []) {
     const port = await freePort();
     const driver = this.spawn("WebKitWebDriver", [`--port=${port}`], {
       TAURI_WEBVIEW_AUTOMATION: "true",
@@ -83,7 +90,7 @@ export class Desktop {
     const window = new Window(`http://127.0.0.1:${port}`, driver);
     await until("WebKitWebDriver", () => fetch(`${window.url}/status`).catch(() => false));
     const options = {
-      "webkitgtk:browserOptions": { binary: binary("sayso-app-automation"), args: [] },
+      "webkitgtk:browserOptions": { binary: binary("sayso-app-automation"), args },
     };
     const { sessionId } = await window.send("/session", { capabilities: { alwaysMatch: options } });
     window.url += `/session/${sessionId}`;
@@ -102,7 +109,7 @@ export async function firstRun(t, environment) {
   return { home, desktop, app };
 }
 
-class Window {
+export class Window {
   constructor(url, driver) {
     Object.assign(this, { url, driver });
   }
@@ -163,8 +170,15 @@ class Window {
     await this.send(`/element/${field}/value`, { text });
   }
 
-  async setUp() {
-    await this.type("name", "Me");
+  /** Opens “Vaults and keys”, and one of its folds. */
+  async settings(fold) {
+    await this.click("Vaults and keys", "nav button");
+    if (fold) await this.click(fold, ".settings summary");
+  }
+
+  async setUp({ name = "Me", recovery = false } = {}) {
+    await this.type("name", name);
+    if (!recovery) await this.click(undefined, "input[name=recovery]");
     await this.type("passphrase", PASSPHRASE);
     await this.type("again", PASSPHRASE);
     await this.click("Create my key");

@@ -1,7 +1,7 @@
 // A signer and a bridge written from docs/formats.md with stock libraries. They share no code with
 // Sayso, so they both check the formats and can send what Sayso's own programs never would.
 
-import { createHash, generateKeyPairSync, randomBytes, sign } from "node:crypto";
+import { createHash, createPrivateKey, createPublicKey, randomBytes, sign } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { request as httpsRequest } from "node:https";
@@ -41,24 +41,26 @@ export function termsOf({ target, args, tool, ...rest }) {
 }
 
 export class Approver {
-  constructor() {
-    this.pair = generateKeyPairSync("ed25519");
-    this.key = { keychain: this.pair.publicKey.export({ format: "jwk" }).x };
+  /** `seed` is the 32 bytes of an Ed25519 private key. */
+  constructor(seed = randomBytes(32)) {
+    const key = Buffer.concat([Buffer.from("302e020100300506032b657004220420", "hex"), seed]);
+    this.privateKey = createPrivateKey({ key, format: "der", type: "pkcs8" });
+    this.key = { keychain: createPublicKey(this.privateKey).export({ format: "jwk" }).x };
     this.id = digestOf(this.key);
   }
 
   prove(text) {
-    return { ed25519: sign(null, Buffer.from(text), this.pair.privateKey).toString("base64url") };
+    return { ed25519: sign(null, Buffer.from(text), this.privateKey).toString("base64url") };
   }
 
   /** Claims a link and agrees to its code. */
-  async enrol(home) {
+  async enrol(home, name = "Outsider") {
     this.vault = localVault(home);
     const secret = new URL(await home.link()).searchParams.get("token");
     const link = sha256(secret);
     const possession = { type: "sayso/pairing", vault: this.vault.id, approver: this.id, link };
     const claim = {
-      name: "Outsider",
+      name,
       key: this.key,
       nonce: sha256("n"),
       proof: this.prove(canonicalize(possession)),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sayso_attest::{Attestor, Clock};
 use sayso_protocol::trust::Rule;
-use sayso_protocol::{Code, Level, Principal, Refusal};
+use sayso_protocol::{Code, Level, Policy, Principal, Refusal};
 use tokio_util::task::TaskTracker;
 use wildmatch::WildMatch;
 
@@ -66,6 +66,7 @@ pub struct TargetSpec {
     pub rules: Rules,
     /// By default, `verified` for an attested target and `click` for the person's own.
     pub level: Option<Level>,
+    pub policy: Policy,
 }
 
 pub struct Target {
@@ -81,7 +82,7 @@ pub struct Target {
 impl Target {
     /// Behind a bridge, which asks a vault.
     pub fn new(spec: TargetSpec, bridge: Bridge) -> Result<Arc<Self>, Refusal> {
-        let TargetSpec { name, route, attestor, rules, level } = spec;
+        let TargetSpec { name, route, attestor, rules, level, policy } = spec;
         let principal = attestor.as_ref().map_or_else(Principal::own, |it| it.subject().clone());
         let level =
             level.unwrap_or(if attestor.is_some() { Level::Verified } else { Level::Click });
@@ -93,6 +94,7 @@ impl Target {
                 bridge,
                 target,
                 level,
+                policy,
                 watched,
                 pins,
                 owners: Default::default(),

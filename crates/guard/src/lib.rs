@@ -2,9 +2,11 @@
 //! bridge nor the vault, only the keys that its owner gave it.
 
 mod attesting;
+mod keys;
 mod post;
 mod records;
 
 pub use attesting::Attester;
-pub use post::{Post, Trusted};
+pub use keys::KeyFile;
+pub use post::Post;
 pub use records::Records;

@@ -1,55 +1,42 @@
 //! The checks at one target: the grant, then each person's signature against the live call, then
 //! spending the request.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use sayso_bridge::{GUARD_EXTENSION, Guard, Spent};
-use sayso_protocol::trust::PublicKeys;
 use sayso_protocol::{
-    Approval, Call, Code, Digest, Expected, Grant, Level, Principal, Refusal, Statement, Terms,
-    Timestamp, VaultKey, Verifier,
+    Approval, Call, Code, Expected, Grant, Level, Policy, Principal, Refusal, Statement, Terms,
+    Timestamp, Verified,
 };
 use serde_json::json;
 
-use crate::Attester;
+use crate::keys::Trusted;
+use crate::{Attester, KeyFile};
 
 /// How far the vault's clock, or a signer's, may run ahead of the guard's.
 const SKEW: Duration = Duration::from_secs(30);
-
-/// The keys that the guard's owner chose to trust.
-pub struct Trusted {
-    vault: VaultKey,
-    approvers: HashMap<Digest, Verifier>,
-}
-
-impl Trusted {
-    pub fn new(keys: &PublicKeys) -> Result<Self, Refusal> {
-        let verifiers =
-            keys.approvers.iter().map(|approver| Ok((approver.key.id(), approver.key.verifier()?)));
-        Ok(Self { vault: keys.vault, approvers: verifiers.collect::<Result<_, Refusal>>()? })
-    }
-}
 
 pub struct Post {
     pub name: String,
     pub principal: Principal,
     pub level: Level,
-    pub trusted: Arc<Trusted>,
+    pub policy: Policy,
+    pub keys: Arc<KeyFile>,
     pub attester: Arc<Attester>,
 }
 
 impl Post {
-    /// When the approval was issued and when it expires, if it covers the live call.
-    fn verify(
+    /// The statement and the person who signed it, if it covers the live call.
+    fn verify<'t>(
         &self,
+        trusted: &'t Trusted,
         approval: &Approval,
         grant: &Grant,
         live: &Terms,
         now: Timestamp,
-    ) -> Result<(Timestamp, Timestamp), Refusal> {
+    ) -> Result<(Verified, &'t str), Refusal> {
         // Who asked, what they said, and what their bridge calls this target cannot be known here.
         // They are signed, and change nothing about what runs.
         let signed = Statement::parse(&approval.statement)?;
@@ -62,19 +49,22 @@ impl Post {
         call.target.principal = self.principal.clone();
 
         let expected = Expected {
-            vault: self.trusted.vault.id(),
+            vault: trusted.vault.id(),
             request: grant.jti,
             call: &call,
             level: self.level,
             now,
         };
-        let verified = approval.verify(self.trusted.approvers.get(&signed.approver), &expected)?;
+        let approver = trusted.approvers.get(&signed.approver);
+        let verified = approval.verify(approver.map(|(_, key)| key), &expected)?;
+        let (named, _) = approver.expect("an approval verifies only under a trusted key");
+        self.policy.admit(&named.name, named.key.kind())?;
         if verified.statement().issued_at <= self.attester.records.began {
             let cause =
                 "The approval is older than this guard's records, so it may have been used.";
             return Err(Code::ApprovalExpired.because(cause));
         }
-        Ok((verified.statement().issued_at, verified.statement().expires_at))
+        Ok((verified, &named.name))
     }
 }
 
@@ -82,7 +72,8 @@ impl Post {
 impl Guard for Post {
     async fn spend(&self, grant: &str, live: &Call) -> Result<Spent, Refusal> {
         let (records, now) = (&self.attester.records, self.attester.now());
-        let grant = Grant::open(grant, &self.trusted.vault, &self.principal)?;
+        let trusted = self.keys.current()?;
+        let grant = Grant::open(grant, &trusted.vault, &self.principal)?;
         if grant.expires_at() <= now || grant.issued_at() > now + SKEW {
             return Err(
                 Code::InvalidGrant.because("The grant has expired, or is dated in the future.")
@@ -91,15 +82,23 @@ impl Guard for Post {
         if grant.approvals.is_empty() {
             return Err(Code::InvalidGrant.because("The grant carries no approval."));
         }
-        let (live, mut until) = (Terms::of(live), grant.expires_at());
+        let (live, mut until, mut people) = (Terms::of(live), grant.expires_at(), Vec::new());
         for approval in &grant.approvals {
-            let (issued_at, expires_at) = self.verify(approval, &grant, &live, now)?;
+            let (verified, person) = self.verify(&trusted, approval, &grant, &live, now)?;
+            let Statement { issued_at, expires_at, .. } = *verified.statement();
+            people.push(person);
             if issued_at > now + SKEW {
                 return Err(Code::ApprovalExpired.because("The approval is dated in the future."));
             }
             // Nothing is spent before its own date, so records that begin later are known not to cover it.
             tokio::time::sleep(issued_at.since(self.attester.now())).await;
             until = until.min(expires_at);
+        }
+
+        if !self.policy.is_met_by(people) {
+            let needed = self.policy.people_needed();
+            return Err(Code::QuorumNotMet
+                .because(format!("This target needs the approval of {needed} people.")));
         }
 
         // It is the request that is spent, so two grants from one approval still run once.
@@ -126,7 +125,7 @@ impl Guard for Post {
     fn extension(&self) -> serde_json::Value {
         let mut params = self.attester.describe(&self.name);
         params["principal"] = json!(self.principal);
-        params["vault"] = json!(self.trusted.vault.id());
+        params["vault"] = json!(self.keys.current().ok().map(|trusted| trusted.vault.id()));
         params["level"] = json!(self.level);
         json!({
             "uri": GUARD_EXTENSION,

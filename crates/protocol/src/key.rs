@@ -14,6 +14,10 @@ pub enum ApproverKey {
     Keychain(Base64),
     /// A WebAuthn credential, sealed in a file.
     SoftwarePasskey(Registration),
+    /// A WebAuthn credential in an authenticator.
+    Passkey(Registration),
+    /// Ed25519, written down. It can approve an enrolment, and nothing else.
+    Recovery(Base64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +25,8 @@ pub enum ApproverKey {
 pub enum KeyKind {
     Keychain,
     SoftwarePasskey,
+    Passkey,
+    Recovery,
 }
 
 crate::displayed_as_serialised!(KeyKind);
@@ -43,15 +49,19 @@ impl ApproverKey {
         match self {
             Self::Keychain(_) => KeyKind::Keychain,
             Self::SoftwarePasskey(_) => KeyKind::SoftwarePasskey,
+            Self::Passkey(_) => KeyKind::Passkey,
+            Self::Recovery(_) => KeyKind::Recovery,
         }
     }
 
     pub fn verifier(&self) -> Result<Verifier, Refusal> {
         let public = match self {
-            Self::Keychain(bytes) => VerifyingKey::try_from(bytes.0.as_slice())
-                .map(Public::Ed25519)
-                .map_err(|_| Code::InvalidRequest.because("The key is not an Ed25519 key."))?,
-            Self::SoftwarePasskey(registration) => {
+            Self::Keychain(bytes) | Self::Recovery(bytes) => {
+                VerifyingKey::try_from(bytes.0.as_slice())
+                    .map(Public::Ed25519)
+                    .map_err(|_| Code::InvalidRequest.because("The key is not an Ed25519 key."))?
+            }
+            Self::SoftwarePasskey(registration) | Self::Passkey(registration) => {
                 Public::Webauthn(registration.credential()?.into())
             }
         };

@@ -67,7 +67,10 @@ codes! {
     ApprovalReplayed = "approval_replayed", "An approval works once. Ask for a new one.";
     ApprovalExpired = "approval_expired", "Ask for a new approval. If it was new, check the clocks.";
     UnknownKey = "unknown_key", "Pair this signer with `sayso pair`.";
-    NotAdmin = "not_admin", "Ask the vault's first approver to approve it.";
+    NotAdmin = "not_admin", "Ask an admin of the vault to approve it.";
+    NotAllowed = "not_allowed", "Ask one of the target's approvers.";
+    WrongKeyKind = "wrong_key_kind", "Approve with a kind of key that the target accepts.";
+    QuorumNotMet = "quorum_not_met", "Another person must approve it too.";
     WrongVault = "wrong_vault", "Sign the request that this vault holds.";
     WrongTarget = "wrong_target", "Ask for approval of a call to this target.";
     BadSignature = "bad_signature", "Sign again with an enrolled key.";

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{MESSAGE_CHARS, NAME_CHARS, check_length};
-use crate::{Json, Refusal, RequestId, Timestamp};
+use crate::{Json, Policy, Refusal, RequestId, Timestamp};
 
 /// One call that waits for a decision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Request {
     pub call: Call,
     /// The lowest level of approval that will do.
     pub level: Level,
+    #[serde(default)]
+    pub policy: Policy,
     /// The bridge's word on the target's attestation when it asked. It is checked again later.
     pub attested: Option<Attested>,
     pub created_at: Timestamp,

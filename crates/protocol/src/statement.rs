@@ -115,6 +115,10 @@ impl Terms {
         }
     }
 
+    pub fn is_enrolment(&self) -> bool {
+        self.kind == Kind::Trust && self.command == crate::trust::ENROL
+    }
+
     /// Refuses `live` unless it is the call that these signed terms describe.
     pub fn cover(&self, live: &Terms) -> Result<(), Refusal> {
         let (code, what) = if self == live {

@@ -7,7 +7,7 @@ use crate::{
 };
 
 const PIN: &str = "pin_tools";
-const ENROL: &str = "enrol_approver";
+pub(crate) const ENROL: &str = "enrol_approver";
 
 #[derive(Clone, Debug)]
 pub enum Change {
@@ -92,9 +92,26 @@ pub fn tool_hint(definition: &Json, hint: &str) -> Option<bool> {
 #[serde(deny_unknown_fields)]
 pub struct Enrolment {
     pub name: String,
+    /// The name is of a person who is already enrolled, and the key will count as theirs.
+    pub known_person: bool,
+    pub admin: bool,
     /// The short code that the new approver's signer shows.
     pub code: String,
     pub key: ApproverKey,
+}
+
+impl Enrolment {
+    /// The code for a key that an enrolled signer adds, where there is no link.
+    pub fn code_of(key: &ApproverKey) -> String {
+        short_code(key.id())
+    }
+}
+
+/// Sixteen decimal digits of a digest, in groups of four.
+pub fn short_code(digest: Digest) -> String {
+    let number = digest.0[..16].iter().fold(0u128, |sum, &byte| sum << 8 | u128::from(byte));
+    let group = |place: u32| format!("{:04}", number / 10_000u128.pow(place) % 10_000);
+    [3, 2, 1, 0].map(group).join(" ")
 }
 
 /// The public keys that a guard's owner needs, as `sayso keys` prints them.
@@ -108,6 +125,7 @@ pub struct PublicKeys {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NamedKey {
+    /// The person whose key it is.
     pub name: String,
     pub key: ApproverKey,
 }

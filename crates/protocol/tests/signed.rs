@@ -23,7 +23,15 @@ fn request() -> Request {
         tool: None,
     };
     let (id, expires_at) = (RequestId([1; 16]), Timestamp(NOW.0 + 600_000));
-    Request { id, call, level: Level::Verified, attested: None, created_at: NOW, expires_at }
+    Request {
+        id,
+        call,
+        level: Level::Verified,
+        policy: Policy::default(),
+        attested: None,
+        created_at: NOW,
+        expires_at,
+    }
 }
 
 fn public(key: &SigningKey) -> ApproverKey {

@@ -12,7 +12,7 @@ use crate::shell::{self, Unsplit};
 use crate::{Text, links};
 
 /// Above this a parsed view would be as hard to take in as the original.
-const LARGEST: usize = 32 << 10;
+pub(crate) const LARGEST: usize = 32 << 10;
 const DIFF_LINES: usize = 2000;
 /// Keys for the text before and after an edit, as their first words.
 const EDITS: &[(&str, &str)] = &[
@@ -130,7 +130,7 @@ fn commands(text: &str) -> Option<Aside> {
         Ok(commands) => commands,
         Err(Unsplit::Syntax) => return Some(Aside::Unsplit("It is not valid shell syntax.")),
         Err(Unsplit::TooLong) => return Some(Aside::Unsplit("It is too long.")),
-        Err(Unsplit::TooDeep) => return Some(Aside::Unsplit("It is nested too deeply.")),
+        Err(Unsplit::TooDeep) => return Some(Aside::Unsplit("It has too many expansions.")),
     };
     let line = |(index, command): (usize, &shell::Command)| {
         let has = |operator: &str| command.joiner.contains(operator);

@@ -1,5 +1,6 @@
 //! Whether the `binding_message` names an amount, a path or an address that the arguments lack.
 
+use std::cell::OnceCell;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -17,7 +18,7 @@ const CURRENCIES: &[&str] = &[
     "usd", "eur", "gbp", "jpy", "chf", "cad", "aud", "inr", "cny", "btc", "eth", "usdc", "usdt",
     "dollar", "dollars", "euro", "euros", "pounds", "yen",
 ];
-const SYMBOLS: [char; 7] = ['$', '€', '£', '¥', '₹', '₿', '円'];
+const SYMBOLS: [char; 12] = ['$', '€', '£', '¥', '₹', '₿', '₪', '₽', '₩', '円', '元', '원'];
 const VERBS: &[&str] = &[
     "pay", "transfer", "refund", "charge", "withdraw", "deposit", "wire", "send", "move", "buy",
     "sell", "order", "tip",
@@ -52,6 +53,8 @@ pub(crate) struct Facts {
     text: String,
     /// The numbers under keys that name an amount.
     amounts: Vec<f64>,
+    /// Every reading of every number in `text`.
+    numbers: OnceCell<Vec<f64>>,
     has_path: bool,
     has_address: bool,
 }
@@ -95,9 +98,10 @@ impl Facts {
     }
 
     fn has_number(&self, wanted: &[f64]) -> bool {
+        let read = || NUMBER.find_iter(&self.text).flat_map(|it| readings(it.as_str())).collect();
         is_among(wanted, self.amounts.iter().copied())
             || is_among(wanted, [self.amounts.iter().sum()])
-            || is_among(wanted, NUMBER.find_iter(&self.text).flat_map(|it| readings(it.as_str())))
+            || is_among(wanted, self.numbers.get_or_init(read).iter().copied())
     }
 
     pub fn check(&self, message: &str, findings: &mut Findings) {
@@ -131,7 +135,8 @@ impl Facts {
         }
         for address in take(&EMAIL) {
             // `package@1.2.3` is no address, and text with no spaces runs straight into one.
-            let address = address.trim_matches(|c: char| !c.is_ascii() && !c.is_lowercase());
+            let address =
+                address.trim_matches(|c: char| c == '-' || !c.is_ascii() && !c.is_lowercase());
             if !address.ends_with(|c: char| c.is_ascii_digit())
                 && !self.mentions(address, |c| c != '.' && is_apart(c) || !c.is_ascii())
             {
@@ -169,9 +174,10 @@ impl Facts {
         let path = path.trim_start_matches('~').trim_start_matches("./");
         let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
         let ending = parts.last().and_then(|name| name.rsplit_once('.'));
-        // Node.js is not a file.
+        // Node.js and console.log are not files.
         let is_file = ending.is_some_and(|(stem, ending)| {
             FILE_ENDINGS.contains(&ending)
+                && stem != "console"
                 && !(ending == "js" && stem.starts_with(char::is_uppercase))
         });
         let is_rooted = path.starts_with('/') && path.contains(char::is_alphabetic);

@@ -7,6 +7,7 @@ use sayso_protocol::Json;
 use sayso_protocol::json::survives_double;
 use serde::Serialize;
 
+use crate::asides::LARGEST;
 use crate::claims::Facts;
 use crate::hazard::Findings;
 use crate::paths::Resolved;
@@ -63,6 +64,8 @@ pub enum Value {
 pub(crate) enum Scrutiny {
     /// They are what a tool will act on.
     Arguments,
+    /// They are inside a string of the arguments, which the tool will parse.
+    Embedded,
     /// They describe something, so only hidden characters matter.
     Description,
 }
@@ -178,6 +181,9 @@ impl<'j> Walk<'j> {
             if text.contains("$(") || text.matches('`').count() > 1 {
                 found.add(HazardKind::Shell, "A shell would run part of this path as a command.");
             }
+        }
+        if self.scrutiny == Scrutiny::Arguments {
+            check_embedded(text, found);
         }
         self.facts.iter_mut().for_each(|facts| facts.note(place.key, text, Some(role)));
         (marked, Aside::of_text(text, role))
@@ -306,6 +312,21 @@ impl<'j> Walk<'j> {
                 });
                 let place = Text::line(&steps().collect::<Vec<_>>().join(" › "));
                 self.hazards.push(Hazard { kind, path, place, why, field: Some(field) });
+            }
+        }
+    }
+}
+
+/// JSON inside a string may hide behind its escapes whatever the arguments may.
+fn check_embedded(text: &str, found: &mut Findings) {
+    if text.len() > LARGEST || !text.trim_start().starts_with(['{', '[']) {
+        return;
+    }
+    if let Ok(inner) = Json::parse(text.as_bytes()) {
+        let walk = Walk::over(&inner, "", Schema::default(), Scrutiny::Embedded, None);
+        for Hazard { kind, why, .. } in walk.hazards {
+            if found.0.iter().all(|(known, _)| *known != kind) {
+                found.0.push((kind, why));
             }
         }
     }

@@ -18,10 +18,10 @@ pub(crate) static URL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:(?i-u:https?|wss?|ftp))://[^\s<>"'`)\]]+"#));
 pub(crate) static EMAIL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[\w.+-]+@([\w-]+(?:\.[\w-]+)+)"));
-/// A Markdown or HTML link: what it shows, and where it goes.
+/// A Markdown, HTML or Slack link: what it shows, and where it goes.
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"\[(?<text>[^\[\]\s]+)\]\((?<to>https?://[^\s)]+)|href=["'](?<href>https?://[^"']+)["'][^<>]*>\s*(?<shown>[^<\s]+)\s*</a>"#,
+        r#"\[(?<text>[^\[\]\s]+)\]\((?<to>https?://[^\s)]+)|href=["'](?<href>https?://[^"']+)["'][^<>]*>\s*(?<shown>[^<\s]+)\s*</a>|<(?<url>https?://[^\s|<>]+)\|(?<label>[^\s<>]+)>"#,
     )
 });
 
@@ -53,7 +53,7 @@ pub(crate) fn check(text: &str, role: Role, findings: &mut Findings) {
     }
     if text.contains("://") {
         URL.find_iter(text).take(MOST).for_each(|url| check_url(url.as_str(), findings));
-        if text.contains("](") || text.contains("href=") {
+        if ["](", "href=", "<http"].iter().any(|sign| text.contains(sign)) {
             LINK.captures_iter(text).take(MOST).for_each(|link| check_link(&link, findings));
         }
     }
@@ -119,11 +119,12 @@ fn check_url(written: &str, findings: &mut Findings) {
 }
 
 fn check_link(link: &regex::Captures, findings: &mut Findings) {
-    let part =
-        |markdown, html| link.name(markdown).or(link.name(html)).map_or("", |part| part.as_str());
+    let part = |names: [&str; 3]| {
+        names.iter().find_map(|name| link.name(name)).map_or("", |part| part.as_str())
+    };
     let site =
         |url: &str| Some(Url::parse(url).ok()?.host_str()?.trim_start_matches("www.").to_owned());
-    let shown = part("text", "shown");
+    let shown = part(["text", "shown", "label"]);
     let is_host = |host: &String| {
         host.rsplit_once('.')
             .is_some_and(|(_, ending)| ["com", "org", "gov", "edu", "example"].contains(&ending))
@@ -133,7 +134,7 @@ fn check_link(link: &regex::Captures, findings: &mut Findings) {
     } else {
         site(&format!("https://{shown}")).filter(is_host)
     };
-    if let (Some(shown), Some(real)) = (shown, site(part("to", "href")))
+    if let (Some(shown), Some(real)) = (shown, site(part(["to", "href", "url"])))
         && shown != real
         && !real.ends_with(&format!(".{shown}"))
     {

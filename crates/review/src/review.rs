@@ -55,7 +55,7 @@ pub struct ToolClaims {
 #[serde(tag = "change", rename_all = "snake_case")]
 pub enum Trust {
     Pin { target: Text, location: Text, tools: Vec<PinLine> },
-    Enrol { name: Text, kind: KeyKind, code: Text },
+    Enrol { name: Text, kind: KeyKind, code: Text, known_person: bool, admin: bool },
 }
 
 #[derive(Debug, Serialize)]
@@ -185,6 +185,8 @@ impl Trust {
             Change::Enrol(new) => Self::Enrol {
                 name: Text::line(&new.name),
                 kind: new.key.kind(),
+                known_person: new.known_person,
+                admin: new.admin,
                 code: Text::line(&new.code),
             },
         }

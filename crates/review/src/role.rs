@@ -46,6 +46,8 @@ const SHELL_WORDS: &[&str] = &[
     "run",
     "exec",
     "argv",
+    "program",
+    "executable",
 ];
 /// Keys that hold the code, in a tool whose name says that it is a shell.
 const CODE_WORDS: &[&str] = &["input", "code", "line", "text", "args"];

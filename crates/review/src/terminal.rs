@@ -77,11 +77,13 @@ impl Display for Trust {
                 }
                 Ok(())
             }
-            Self::Enrol { name, kind, code } => {
-                lines(
+            Self::Enrol { name, kind, code, known_person, admin } => {
+                let who = if *known_person { "who is already enrolled" } else { "a new person" };
+                lines(f, "To        ", format_args!("enrol a {kind} key for {name}, {who}"))?;
+                writeln!(
                     f,
-                    "To        ",
-                    format_args!("let {name} approve calls, with a {kind} key"),
+                    "As        {}",
+                    if *admin { "an admin, who can enrol others" } else { "an approver" }
                 )?;
                 lines(f, "If        ", format_args!("their signer shows the code {code}"))
             }

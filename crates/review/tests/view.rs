@@ -161,6 +161,13 @@ proptest! {
     }
 
     #[test]
+    fn any_shell_text_is_shown_whole(command in r#"([a <>|&;$(){}'"`#\\\n-]|<<|\$\(){0,24}"#) {
+        let args = json!({ "command": command });
+        let review = review("act", &json!({ "all": args }).to_string(), "Run it");
+        prop_assert_eq!(rebuild(&mut review.fields.iter().peekable()), ("all".to_owned(), args));
+    }
+
+    #[test]
     fn texts_that_differ_never_give_the_same_view(start in text(), a in text(), b in text(), end in text()) {
         prop_assume!(a != b);
         let [a, b] = [a, b].map(|middle| format!("{start}{middle}{end}"));

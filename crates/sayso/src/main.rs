@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod daemon;
 mod listening;
+mod notify;
 
 use std::process::ExitCode;
 
@@ -41,6 +42,11 @@ enum Command {
     Pair(pair::Args),
     /// Print the public keys that a guard's owner needs.
     Keys,
+    /// Revoke an approver's key, at once.
+    Revoke {
+        /// The key's id, or its start, as `sayso status` shows it.
+        key: String,
+    },
     /// Run a guard: a gate of the target's own, which trusts neither bridge nor vault.
     Guard(guard::Args),
     /// Turn JSON on standard input into its canonical bytes.
@@ -56,6 +62,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Token(args) => token::run(&Home::locate()?, args).await,
         Command::Pair(args) => pair::run(&Home::locate()?, args).await,
         Command::Keys => keys::run(&Home::locate()?).await,
+        Command::Revoke { key } => keys::revoke(&Home::locate()?, &key).await,
         Command::Guard(args) => guard::run(&Home::locate()?, args).await,
         Command::Canonical => canonical::run(),
     }

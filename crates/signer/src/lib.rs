@@ -5,11 +5,13 @@ mod desk;
 mod inbox;
 mod key;
 mod pairing;
+mod session;
 
 pub use desk::{ARMING, Desk};
 pub use inbox::{Opened, Vault};
-pub use key::{Identity, Passphrase, Unlocked, check_keychain};
+pub use key::{Identity, Passkey, Passphrase, RecoveryKey, Unlocked, check_keychain};
 pub use pairing::{Claim, Pairings};
+pub use session::Session;
 
 use sayso_protocol::{Code, Refusal};
 

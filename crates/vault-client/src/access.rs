@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use sayso_protocol::trust::short_code;
 use sayso_protocol::{Base64, Code, Digest, Refusal, VaultKey, json, random};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -125,10 +126,7 @@ impl Link {
     /// cannot search both ends for a match in advance, and must find a 53-bit preimage within the
     /// link's five minutes.
     pub fn short_code(vault: &VaultKey, approver: Digest, link: Digest, nonce: Digest) -> String {
-        let digest = Digest::of_value(&("sayso/pairing-code", vault, approver, link, nonce));
-        let number = digest.0[..16].iter().fold(0u128, |sum, &byte| sum << 8 | u128::from(byte));
-        let group = |place: u32| format!("{:04}", number / 10_000u128.pow(place) % 10_000);
-        [3, 2, 1, 0].map(group).join(" ")
+        short_code(Digest::of_value(&("sayso/pairing-code", vault, approver, link, nonce)))
     }
 
     /// The bytes that a signer signs to show that it holds the key that it enrols.

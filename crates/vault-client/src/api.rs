@@ -2,8 +2,8 @@
 
 use sayso_protocol::trust::{Pin, Rule};
 use sayso_protocol::{
-    ApproverKey, Attested, Call, Digest, KeyKind, Kind, Level, Proof, Refusal, RequestId,
-    Requester, TargetTerms, Terms, Timestamp,
+    ApproverKey, Attested, Call, Digest, KeyKind, Kind, Level, Policy, Principal, Proof, Refusal,
+    RequestId, Requester, TargetTerms, Terms, Timestamp,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,8 @@ use crate::Token;
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Pending,
+    /// How a pending request looks to someone who has approved it, while others have yet to.
+    Signed,
     Approved,
     Denied,
     Withdrawn,
@@ -72,6 +74,8 @@ pub struct Holder(pub RequestId);
 pub struct Submission {
     pub call: Call,
     pub level: Level,
+    #[serde(default)]
+    pub policy: Policy,
     pub attested: Option<Attested>,
     pub holder: Holder,
     /// How long the bridge will wait. If it is not heard from by then, the request is parked.
@@ -134,6 +138,7 @@ pub struct Report {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Refused {
     pub call: Terms,
+    pub policy: Policy,
     pub refusal: Refusal,
 }
 
@@ -141,6 +146,9 @@ pub struct Refused {
 pub struct PinProposal {
     pub requester: Requester,
     pub pin: Pin,
+    /// The target's own: a pin decides which of its calls need no approval.
+    pub principal: Principal,
+    pub policy: Policy,
     pub expiry_ms: u64,
 }
 
@@ -205,6 +213,9 @@ pub struct Denial {
 pub struct NewLink {
     /// Whether the operator will compare the short code.
     pub confirm: bool,
+    /// Whether to ask that the person be an admin.
+    #[serde(default)]
+    pub admin: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -269,7 +280,8 @@ pub struct TokenName {
     pub role: Role,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// One key, with the name and the role of the person whose it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Approver {
     pub id: Digest,
     pub name: String,

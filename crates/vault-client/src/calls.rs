@@ -2,7 +2,7 @@
 //! latest, with things as they stand.
 
 use futures_util::{Stream, StreamExt, stream};
-use sayso_protocol::{Approval, Digest, Refusal, Request, RequestId};
+use sayso_protocol::{Approval, ApproverKey, Digest, Refusal, Request, RequestId};
 
 use crate::Client;
 use crate::api::*;
@@ -92,6 +92,16 @@ impl Client {
         self.post(&format!("requests/{id}/deny"), denial).await
     }
 
+    /// The keys of the person whom this signer belongs to.
+    pub async fn own_keys(&self) -> Result<Vec<Approver>> {
+        self.get("keys").await
+    }
+
+    /// Asks to enrol another key for that person, and returns the request for an admin to approve.
+    pub async fn add_key(&self, key: &ApproverKey) -> Result<RequestId> {
+        self.post("keys", key).await
+    }
+
     /// Every change from the moment that this returns. The stream ends rather than skip one.
     pub async fn events(&self) -> Result<impl Stream<Item = Event> + Send + use<>> {
         let chunks = self.stream("events").await?.bytes_stream();
@@ -120,6 +130,15 @@ impl Client {
         self.post(&format!("pairings/{link}/answer"), answer).await
     }
 
+    /// The request that the pairing waits on, for a signer that has a recovery key to approve it with.
+    pub async fn pairing_request(&self, link: Digest) -> Result<Request> {
+        self.get(&format!("pairings/{link}/request")).await
+    }
+
+    pub async fn approve_pairing(&self, link: Digest, approval: &Approval) -> Result<()> {
+        self.post(&format!("pairings/{link}/approve"), approval).await
+    }
+
     /// Waits for the pairing to leave the stage given. One that has failed is a refusal.
     pub async fn pairing(&self, link: Digest, past: &Pairing) -> Result<Pairing> {
         self.wait(&format!("pairings/{link}?past={}", past.stage())).await
@@ -143,6 +162,10 @@ impl Client {
     /// Revokes every token of that name and role.
     pub async fn revoke_tokens(&self, name: &TokenName) -> Result<()> {
         self.post("tokens/revoke", name).await
+    }
+
+    pub async fn revoke_key(&self, id: Digest) -> Result<()> {
+        self.post(&format!("keys/{id}/revoke"), &()).await
     }
 
     pub async fn stop(&self) -> Result<()> {

@@ -1,84 +1,156 @@
-//! The enrolled approvers and their public keys.
+//! The people who may approve, and their public keys.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use sayso_protocol::trust::Enrolment;
-use sayso_protocol::{ApproverKey, Digest, RequestId, Verifier, json};
+use sayso_protocol::trust::{Change, Enrolment};
+use sayso_protocol::{ApproverKey, Code, Digest, RequestId, Requester, Verifier, json};
 use sayso_vault_client::api::Approver;
+use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
 use crate::Vault;
 use crate::audit::{Event, Write};
-use crate::error::Result;
+use crate::error::{Result, refuse};
+use crate::ledger::{self, Filing};
 use crate::storage::Columns;
+
+const ADMIN_WAIT: Duration = Duration::from_secs(10 * 60);
 
 /// Parsed keys by id. Whether a key is enrolled is always asked of the database.
 pub(crate) type Verifiers = Mutex<HashMap<Digest, Arc<Verifier>>>;
 
-pub(crate) struct Enrolled {
-    pub verifier: Arc<Verifier>,
-    pub admin: bool,
+pub(crate) fn from_row(row: &AnyRow) -> Result<Approver> {
+    let key: ApproverKey = row.json("public_key")?;
+    let admin = row.try_get::<i64, _>("admin")? != 0;
+    Ok(Approver { id: row.word("id")?, name: row.try_get("person")?, kind: key.kind(), key, admin })
 }
 
-impl Vault {
-    pub(crate) async fn enrolled(
-        &self,
-        db: &mut AnyConnection,
-        id: Digest,
-    ) -> Result<Option<Enrolled>> {
-        let find = sqlx::query("SELECT public_key, admin FROM approvers WHERE id = $1");
-        let Some(row) = find.bind(id.to_string()).fetch_optional(db).await? else {
-            return Ok(None);
-        };
-        let mut verifiers = self.verifiers.lock();
-        let verifier = match verifiers.get(&id) {
-            Some(verifier) => verifier.clone(),
-            None => {
-                let verifier = Arc::new(row.json::<ApproverKey>("public_key")?.verifier()?);
-                verifiers.entry(id).or_insert(verifier).clone()
-            }
-        };
-        Ok(Some(Enrolled { verifier, admin: row.try_get::<i64, _>("admin")? != 0 }))
-    }
-
-    pub(crate) async fn approvers(&self) -> Result<Vec<Approver>> {
-        let list = sqlx::query("SELECT * FROM approvers ORDER BY enrolled_at, id");
-        let approver = |row: &sqlx::any::AnyRow| {
-            let key: ApproverKey = row.json("public_key")?;
-            Ok(Approver {
-                id: row.word("id")?,
-                name: row.try_get("name")?,
-                kind: key.kind(),
-                key,
-                admin: row.try_get::<i64, _>("admin")? != 0,
-            })
-        };
-        list.fetch_all(&self.storage.readers).await?.iter().map(approver).collect()
-    }
+/// `None` for a key that is unknown or revoked.
+pub(crate) async fn enrolled(db: &mut AnyConnection, id: Digest) -> Result<Option<Approver>> {
+    let find = sqlx::query("SELECT * FROM approvers WHERE id = $1 AND revoked_at IS NULL");
+    find.bind(id.to_string()).fetch_optional(db).await?.as_ref().map(from_row).transpose()
 }
 
-pub(crate) async fn any(db: &mut AnyConnection) -> Result<bool> {
+pub(crate) async fn all(db: &mut AnyConnection) -> Result<Vec<Approver>> {
+    let list =
+        sqlx::query("SELECT * FROM approvers WHERE revoked_at IS NULL ORDER BY enrolled_at, id");
+    list.fetch_all(db).await?.iter().map(from_row).collect()
+}
+
+/// Revoked keys count, so the first approver is enrolled once, ever.
+pub(crate) async fn any_ever(db: &mut AnyConnection) -> Result<bool> {
     Ok(sqlx::query("SELECT 1 FROM approvers LIMIT 1").fetch_optional(db).await?.is_some())
 }
 
+pub(crate) async fn check_not_revoked(db: &mut AnyConnection, id: Digest) -> Result<()> {
+    let find = sqlx::query("SELECT 1 FROM approvers WHERE id = $1 AND revoked_at IS NOT NULL");
+    match find.bind(id.to_string()).fetch_optional(db).await? {
+        Some(_) => Err(Code::UnknownKey
+            .because("This key has been revoked.")
+            .then("Make a new one.")
+            .into()),
+        None => Ok(()),
+    }
+}
+
+impl Vault {
+    pub(crate) fn verifier(&self, approver: &Approver) -> Result<Arc<Verifier>> {
+        let mut verifiers = self.verifiers.lock();
+        if let Some(verifier) = verifiers.get(&approver.id) {
+            return Ok(verifier.clone());
+        }
+        Ok(verifiers.entry(approver.id).or_insert(Arc::new(approver.key.verifier()?)).clone())
+    }
+
+    pub(crate) async fn approvers(&self) -> Result<Vec<Approver>> {
+        all(&mut *self.storage.readers.acquire().await?).await
+    }
+
+    /// Files the request that an admin must approve. A name that is already enrolled is that same
+    /// person, and the request says so.
+    pub(crate) async fn ask_to_enrol(
+        &self,
+        write: &mut Write<'_>,
+        mut new: Enrolment,
+        asker: Requester,
+        owner: Digest,
+    ) -> Result<RequestId> {
+        let theirs: Vec<_> =
+            all(write.db()).await?.into_iter().filter(|it| it.name == new.name).collect();
+        (new.known_person, new.admin) =
+            (!theirs.is_empty(), new.admin || theirs.iter().any(|it| it.admin));
+        let call = Change::Enrol(new).to_call(asker)?;
+        self.file(write, Filing::change_of_trust(call, Default::default(), "", owner, ADMIN_WAIT))
+            .await
+    }
+
+    /// Asks to enrol another key for the signer's own person.
+    pub(crate) async fn add_key(&self, signer: Approver, key: ApproverKey) -> Result<RequestId> {
+        key.verifier()?;
+        let mut write = self.write().await?;
+        check_not_revoked(write.db(), key.id()).await?;
+        let asker = Requester { name: signer.name.clone(), authenticated: true };
+        let new = Enrolment {
+            name: signer.name,
+            code: Enrolment::code_of(&key),
+            key,
+            admin: false,
+            known_person: true,
+        };
+        let id = self.ask_to_enrol(&mut write, new, asker, signer.id).await?;
+        write.commit().await.map(|()| id)
+    }
+
+    /// Holds at once: the key's signers are shut out, and what it has approved and has not run is withdrawn.
+    pub(crate) async fn revoke_key(&self, id: Digest) -> Result<()> {
+        let mut write = self.write().await?;
+        let revoke = sqlx::query(
+            "UPDATE approvers SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL",
+        );
+        if revoke.bind(id.to_string()).bind(write.now.0).execute(write.db()).await?.rows_affected()
+            == 0
+        {
+            return refuse(Code::NotFound, "No enrolled key has that id.");
+        }
+        write.log(Event::KeyRevoked { approver: id }).await?;
+        ledger::withdraw_signed_by(&mut write, id).await?;
+        write.commit().await?;
+        self.signals.hang_up();
+        Ok(())
+    }
+}
+
 /// Adds a key, on the strength of an admin's approval of `request`. With none, the caller has
-/// seen in this same write that there is no approver yet, and the key becomes the admin.
+/// seen in this same write that there has never been an approver, and the key becomes the admin.
 pub(crate) async fn enrol(
     write: &mut Write<'_>,
     new: &Enrolment,
     request: Option<RequestId>,
 ) -> Result<()> {
-    let (approver, admin) = (new.key.id(), request.is_none());
-    sqlx::query("INSERT INTO approvers VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO NOTHING")
-        .bind(approver.to_string())
-        .bind(&new.name)
-        .bind(json::text_of(&new.key))
-        .bind(i64::from(admin))
-        .bind(write.now.0)
-        .execute(write.db())
-        .await?;
+    let (approver, admin) = (new.key.id(), new.admin || request.is_none());
+    let inserted = sqlx::query(
+        "INSERT INTO approvers VALUES ($1, $2, $3, $4, $5, NULL) ON CONFLICT (id) DO NOTHING",
+    )
+    .bind(approver.to_string())
+    .bind(&new.name)
+    .bind(json::text_of(&new.key))
+    .bind(i64::from(admin))
+    .bind(write.now.0)
+    .execute(write.db())
+    .await?;
+    if inserted.rows_affected() == 0 {
+        return refuse(Code::AlreadyDecided, "That key is already enrolled, or has been revoked.");
+    }
+    if admin {
+        // The role is the person's, so their other keys have it too.
+        sqlx::query("UPDATE approvers SET admin = 1 WHERE person = $1")
+            .bind(&new.name)
+            .execute(write.db())
+            .await?;
+    }
     write.log(Event::Enrolled { approver, name: &new.name, key: &new.key, admin, request }).await?;
     Ok(())
 }

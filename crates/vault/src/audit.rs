@@ -2,7 +2,7 @@
 //! are stored together or not at all.
 
 use sayso_protocol::{
-    Approval, ApproverKey, Digest, Level, Refusal, RequestId, Terms, Timestamp, json,
+    Approval, ApproverKey, Digest, Level, Policy, Refusal, RequestId, Terms, Timestamp, json,
 };
 use sayso_vault_client::api::{self, Outcome, Role, State};
 use serde::Serialize;
@@ -10,7 +10,7 @@ use sqlx::{Any, AnyConnection, Row, Transaction};
 
 use crate::Vault;
 use crate::error::Result;
-use crate::signals::Topic;
+use crate::signals::{Audience, Topic};
 use crate::storage::Columns;
 
 /// What the log records. It holds digests of arguments, never the arguments.
@@ -22,6 +22,7 @@ pub(crate) enum Event<'a> {
         bridge: &'a str,
         call: &'a Terms,
         level: Level,
+        policy: &'a Policy,
         expires_at: Timestamp,
     },
     Approved {
@@ -60,6 +61,9 @@ pub(crate) enum Event<'a> {
         admin: bool,
         request: Option<RequestId>,
     },
+    KeyRevoked {
+        approver: Digest,
+    },
     TokenIssued {
         name: &'a str,
         role: Role,
@@ -87,7 +91,8 @@ pub(crate) struct Write<'v> {
     head: Digest,
     /// Read after the lock was taken.
     pub now: Timestamp,
-    changes: Vec<api::Event>,
+    changes: Vec<(api::Event, Audience)>,
+    filed: Vec<(RequestId, Terms)>,
     topics: Vec<Topic>,
 }
 
@@ -97,7 +102,16 @@ impl Vault {
         let lock = sqlx::query("UPDATE head SET seq = seq RETURNING seq, hash");
         let row = lock.fetch_one(&mut *tx).await?;
         let (seq, head) = (row.try_get("seq")?, row.word("hash")?);
-        Ok(Write { vault: self, tx, seq, head, now: self.now(), changes: vec![], topics: vec![] })
+        Ok(Write {
+            vault: self,
+            tx,
+            seq,
+            head,
+            now: self.now(),
+            changes: vec![],
+            filed: vec![],
+            topics: vec![],
+        })
     }
 }
 
@@ -118,8 +132,13 @@ impl Write<'_> {
     }
 
     /// Tells signers and waiters about a request, once this is durable.
-    pub fn announce(&mut self, id: RequestId, state: State) {
-        self.changes.push(api::Event { id, state });
+    pub fn announce(&mut self, id: RequestId, state: State, audience: Audience) {
+        self.changes.push((api::Event { id, state }, audience));
+    }
+
+    /// Tells the operator's notifier that a request waits, once this is durable.
+    pub fn notify(&mut self, id: RequestId, terms: Terms) {
+        self.filed.push((id, terms));
     }
 
     pub fn wake(&mut self, topic: Topic) {
@@ -131,6 +150,9 @@ impl Write<'_> {
         update.bind(self.seq).bind(self.head.to_string()).execute(self.db()).await?;
         self.tx.commit().await?;
         self.changes.into_iter().for_each(|change| self.vault.signals.announce(change));
+        if let Some(notify) = &self.vault.settings.notify {
+            self.filed.iter().for_each(|(id, terms)| notify(*id, terms));
+        }
         self.topics.into_iter().for_each(|topic| self.vault.signals.wake(topic));
         Ok(())
     }

@@ -10,6 +10,7 @@ mod ledger;
 mod pairing;
 mod pins;
 mod server;
+mod settings;
 mod signals;
 mod storage;
 mod tokens;
@@ -19,15 +20,13 @@ use sayso_protocol::{Minter, Timestamp, VaultKey};
 pub use http::TlsListener;
 pub use identity::load as load_key;
 pub use server::{Server, StartError};
-
-/// Reads the time. Tests pass one that they can move.
-pub type Clock = Box<dyn Fn() -> Timestamp + Send + Sync>;
+pub use settings::{Settings, TargetRules};
 
 /// Each module adds the operations for its own job.
 struct Vault {
     key: VaultKey,
     minter: Minter,
-    clock: Clock,
+    settings: Settings,
     storage: sayso_storage::Storage,
     signals: signals::Signals,
     verifiers: approvers::Verifiers,
@@ -37,6 +36,6 @@ struct Vault {
 
 impl Vault {
     fn now(&self) -> Timestamp {
-        (self.clock)()
+        (self.settings.clock)()
     }
 }

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use sayso_protocol::limits::{NAME_CHARS, check_length};
-use sayso_protocol::trust::{Change, Enrolment};
-use sayso_protocol::{Code, Digest, RequestId, Requester, Timestamp, json};
+use sayso_protocol::trust::Enrolment;
+use sayso_protocol::{Approval, Code, Digest, KeyKind, RequestId, Requester, Timestamp, json};
 use sayso_vault_client::api::{Claim, Claimed, Issued, NewLink, Pairing, State};
 use sayso_vault_client::{Link, Token};
 use sqlx::{AnyConnection, Row};
@@ -17,7 +17,6 @@ use crate::storage::Columns;
 use crate::{Vault, approvers, ledger, tokens};
 
 const LINK_LIFE: Duration = Duration::from_secs(5 * 60);
-const ADMIN_WAIT: Duration = Duration::from_secs(10 * 60);
 /// The value of `ended` for a pairing that worked. Any other is the cause of its failure.
 const ENROLLED: &str = "enrolled";
 
@@ -34,6 +33,7 @@ struct Record {
     expires_at: Timestamp,
     operator_agrees: bool,
     signer_agrees: bool,
+    admin: bool,
     enrolment: Option<Enrolment>,
     token: Option<Digest>,
     request: Option<RequestId>,
@@ -41,13 +41,14 @@ struct Record {
 }
 
 impl Vault {
-    pub(crate) async fn new_link(&self, NewLink { confirm }: NewLink) -> Result<Issued> {
+    pub(crate) async fn new_link(&self, NewLink { confirm, admin }: NewLink) -> Result<Issued> {
         let token = Token::random();
         let mut write = self.write().await?;
-        sqlx::query("INSERT INTO pairings (link, expires_at, operator_agrees, signer_agrees) VALUES ($1, $2, $3, 0)")
+        sqlx::query("INSERT INTO pairings (link, expires_at, operator_agrees, signer_agrees, admin) VALUES ($1, $2, $3, 0, $4)")
             .bind(token.digest().to_string())
             .bind((write.now + LINK_LIFE).0)
             .bind(i64::from(!confirm))
+            .bind(i64::from(admin))
             .execute(write.db())
             .await?;
         write.commit().await?;
@@ -63,16 +64,26 @@ impl Vault {
         record.stage(write.now)?;
         check_length("approver's name", &claim.name, NAME_CHARS / 4)?;
         let id = claim.key.id();
+        approvers::check_not_revoked(write.db(), id).await?;
+        if claim.key.kind() == KeyKind::Recovery {
+            return refuse(Code::WrongKeyKind, "A recovery key cannot be a signer's own key.");
+        }
         let possession = Link::possession_bytes(&self.key, id, link);
         claim.key.verifier()?.verify(possession.as_bytes(), &claim.proof)?;
 
         let token = Token::random();
         let code = Link::short_code(&self.key, id, link, claim.nonce);
-        record.enrolment = Some(Enrolment { name: claim.name, code, key: claim.key });
+        record.enrolment = Some(Enrolment {
+            name: claim.name,
+            code,
+            key: claim.key,
+            admin: record.admin,
+            known_person: false,
+        });
         record.token = Some(token.digest());
         record.save(&mut write).await?;
-        let needs_admin =
-            approvers::any(write.db()).await? && self.enrolled(write.db(), id).await?.is_none();
+        let needs_admin = approvers::any_ever(write.db()).await?
+            && approvers::enrolled(write.db(), id).await?.is_none();
         write.commit().await?;
         Ok(Claimed { token, needs_admin })
     }
@@ -91,20 +102,40 @@ impl Vault {
             End::Signer(_) => record.signer_agrees = true,
         }
         if matches && record.operator_agrees && record.signer_agrees {
-            if !approvers::any(write.db()).await? {
+            if !approvers::any_ever(write.db()).await? {
                 approvers::enrol(&mut write, &new, None).await?;
             }
-            if self.enrolled(write.db(), new.key.id()).await?.is_some() {
+            if approvers::enrolled(write.db(), new.key.id()).await?.is_some() {
                 record.admit(&mut write, &new).await?;
             } else {
                 let requester = Requester { name: new.name.clone(), authenticated: false };
-                let call = Change::Enrol(new).to_call(requester)?;
-                let filing = ledger::Filing::change_of_trust(call, "", link, ADMIN_WAIT);
-                record.request = Some(self.file(&mut write, filing).await?);
+                record.request = Some(self.ask_to_enrol(&mut write, new, requester, link).await?);
             }
         }
         record.save(&mut write).await?;
         write.commit().await
+    }
+
+    async fn awaited(&self, link: Digest, end: End) -> Result<RequestId> {
+        let record = Record::read(&mut *self.storage.readers.acquire().await?, link, end).await?;
+        let waiting = Code::PairingFailed.because("This pairing is not waiting for an admin.");
+        Ok(record.request.ok_or(waiting.then("Wait for the other end to confirm the code."))?)
+    }
+
+    /// The raw request that the pairing waits on.
+    pub(crate) async fn pairing_request(&self, link: Digest, end: End) -> Result<String> {
+        let id = self.awaited(link, end).await?;
+        ledger::body(&mut *self.storage.readers.acquire().await?, id).await
+    }
+
+    /// The new signer brings an admin's approval itself, made with a recovery key.
+    pub(crate) async fn approve_pairing(
+        &self,
+        link: Digest,
+        end: End,
+        approval: Approval,
+    ) -> Result<()> {
+        self.approve(self.awaited(link, end).await?, approval).await
     }
 
     /// Waits for a pairing to leave the stage `past`.
@@ -145,6 +176,7 @@ impl Record {
             expires_at: Timestamp(row.try_get("expires_at")?),
             operator_agrees: row.try_get::<i64, _>("operator_agrees")? != 0,
             signer_agrees: row.try_get::<i64, _>("signer_agrees")? != 0,
+            admin: row.try_get::<i64, _>("admin")? != 0,
             enrolment: row.json("enrolment")?,
             token,
             request: row.word("request")?,
@@ -159,7 +191,7 @@ impl Record {
             _ if self.request.is_some() => Ok(Pairing::AwaitingAdmin),
             _ if self.expires_at <= now => refuse(Code::PairingFailed, "This link has expired."),
             (None, None) => Ok(Pairing::Unclaimed),
-            (None, Some(Enrolment { name, code, key })) => {
+            (None, Some(Enrolment { name, code, key, .. })) => {
                 Ok(Pairing::Comparing { name: name.clone(), kind: key.kind(), code: code.clone() })
             }
         }

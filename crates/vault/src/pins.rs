@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sayso_protocol::trust::{Change, Pin};
-use sayso_protocol::{Digest, RequestId};
+use sayso_protocol::{Digest, Level, RequestId};
 use sayso_vault_client::api::{PinProposal, PinnedRule, State};
 
 use crate::Vault;
@@ -30,11 +30,13 @@ impl Vault {
     pub(crate) async fn propose_pin(
         &self,
         bridge: &str,
-        PinProposal { requester, pin, expiry_ms }: PinProposal,
+        PinProposal { requester, pin, principal, policy, expiry_ms }: PinProposal,
     ) -> Result<Option<RequestId>> {
         let key = Pin::key(&pin.target, &pin.location);
+        let (_, policy) = self.settings.tighten(&pin.target, &principal, (Level::Verified, policy));
         let call = Change::Pin(pin).to_call(requester)?;
-        let filing = Filing::change_of_trust(call, bridge, key, Duration::from_millis(expiry_ms));
+        let filing =
+            Filing::change_of_trust(call, policy, bridge, key, Duration::from_millis(expiry_ms));
 
         let mut write = self.write().await?;
         let earlier = sqlx::query(

@@ -9,10 +9,11 @@ CREATE TABLE log (seq BIGINT PRIMARY KEY, entry TEXT NOT NULL);
 -- Rows are never deleted: an empty table means that the first approver is still to come.
 CREATE TABLE approvers (
     id TEXT PRIMARY KEY,
-    name TEXT NOT NULL,
+    person TEXT NOT NULL,
     public_key TEXT NOT NULL,
     admin BIGINT NOT NULL,
-    enrolled_at BIGINT NOT NULL
+    enrolled_at BIGINT NOT NULL,
+    revoked_at BIGINT
 );
 
 -- For a signer, the name is its key's id.
@@ -23,6 +24,7 @@ CREATE TABLE pairings (
     expires_at BIGINT NOT NULL,
     operator_agrees BIGINT NOT NULL,
     signer_agrees BIGINT NOT NULL,
+    admin BIGINT NOT NULL,
     enrolment TEXT,
     token TEXT,
     request TEXT,
@@ -44,11 +46,12 @@ CREATE TABLE requests (
     state TEXT NOT NULL,
     holder TEXT,
     held_until BIGINT NOT NULL,
-    approval TEXT,
+    signatures TEXT NOT NULL,
     note TEXT,
     created_at BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
-    spent_at BIGINT
+    spent_at BIGINT,
+    policy TEXT NOT NULL
 );
 CREATE UNIQUE INDEX requests_in_order ON requests (seq);
 CREATE INDEX requests_alike ON requests (likeness, held_until);

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::signals::Signals;
 use crate::storage::MIGRATIONS;
 use crate::tokens::LocalTokens;
-use crate::{Clock, Vault, http, identity};
+use crate::{Settings, Vault, http, identity};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -40,7 +40,7 @@ impl Server {
     /// `bind` is called once the folder is this vault's alone, with the port that it last had.
     pub async fn open(
         folder: &Path,
-        clock: Clock,
+        settings: Settings,
         bind: impl AsyncFnOnce(Option<u16>) -> io::Result<TcpListener>,
     ) -> Result<Self, StartError> {
         let lock = home::try_lock(folder)?.ok_or(StartError::AlreadyRunning)?;
@@ -64,7 +64,7 @@ impl Server {
         let vault = Arc::new(Vault {
             key,
             minter: Minter::new(&private_key),
-            clock,
+            settings,
             storage,
             signals: Signals::new(),
             verifiers: Default::default(),

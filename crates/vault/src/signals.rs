@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sayso_protocol::RequestId;
-use sayso_vault_client::api::Event;
+use sayso_protocol::{Policy, RequestId};
+use sayso_vault_client::api::{Approver, Event};
 use tokio::sync::{broadcast, watch};
 
 use crate::error::Result;
@@ -20,9 +20,26 @@ pub(crate) enum Topic {
     Tokens,
 }
 
+/// Who may see a request: those who may approve it.
+#[derive(Clone)]
+pub(crate) enum Audience {
+    Admins,
+    Approvers(Policy),
+}
+
+impl Audience {
+    pub fn includes(&self, viewer: &Approver) -> bool {
+        match self {
+            Self::Admins => viewer.admin,
+            Self::Approvers(policy) => policy.names(&viewer.name),
+        }
+    }
+}
+
 pub(crate) struct Signals {
     waiters: Mutex<HashMap<Topic, watch::Sender<()>>>,
-    events: broadcast::Sender<Event>,
+    /// `None` ends every stream.
+    events: broadcast::Sender<Option<(Event, Audience)>>,
 }
 
 impl Signals {
@@ -30,10 +47,15 @@ impl Signals {
         Self { waiters: Mutex::default(), events: broadcast::Sender::new(1024) }
     }
 
-    pub fn announce(&self, event: Event) {
+    pub fn announce(&self, (event, audience): (Event, Audience)) {
         self.wake(Topic::Request(event.id));
         // With no signer listening there is nobody to tell.
-        let _ = self.events.send(event);
+        let _ = self.events.send(Some((event, audience)));
+    }
+
+    /// Makes every signer connect, and so show its token, again.
+    pub fn hang_up(&self) {
+        let _ = self.events.send(None);
     }
 
     pub fn wake(&self, topic: Topic) {
@@ -42,7 +64,7 @@ impl Signals {
         }
     }
 
-    pub fn events(&self) -> broadcast::Receiver<Event> {
+    pub fn events(&self) -> broadcast::Receiver<Option<(Event, Audience)>> {
         self.events.subscribe()
     }
 

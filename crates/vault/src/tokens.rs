@@ -2,7 +2,7 @@
 
 use sayso_protocol::{Code, Digest};
 use sayso_vault_client::Token;
-use sayso_vault_client::api::{Callers, Issued, Role, TokenName};
+use sayso_vault_client::api::{Approver, Callers, Issued, Role, TokenName};
 use sqlx::{AnyConnection, Row};
 
 use crate::Vault;
@@ -23,8 +23,8 @@ pub(crate) struct LocalTokens {
 pub(crate) enum Party {
     Operator,
     Bridge(String),
-    /// With the id of the key that was enrolled along with the token.
-    Signer(Digest),
+    /// With the key that was enrolled along with the token.
+    Signer(Box<Approver>),
 }
 
 impl Vault {
@@ -42,7 +42,12 @@ impl Vault {
         };
         Ok(match row.try_get::<String, _>("role")?.as_str() {
             "bridge" => Some(Party::Bridge(row.try_get("name")?)),
-            "signer" => Some(Party::Signer(row.word("name")?)),
+            "signer" => {
+                let mut db = self.storage.readers.acquire().await?;
+                crate::approvers::enrolled(&mut db, row.word("name")?)
+                    .await?
+                    .map(|key| Party::Signer(key.into()))
+            }
             _ => None,
         })
     }

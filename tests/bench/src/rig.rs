@@ -145,7 +145,9 @@ impl Sayso {
         let (identity, key) =
             Identity::create(&folder, KeyKind::SoftwarePasskey, "Bench", passphrase()).await?;
         let link = output(home.path(), &["pair", "--no-confirm"]).await?.parse()?;
-        let vault = Pairings::of(&folder).claim(link, &identity, &key).await?.finish(true).await?;
+        let claim = Pairings::of(&folder).claim(link, "", &identity, &key).await?;
+        claim.answer(true).await?;
+        let vault = claim.finish().await?;
         let mut signer = tokio::task::JoinSet::new();
         signer.spawn(approve_all(vault.events().await?, vault.clone(), Arc::new((identity, key))));
 

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use sayso_attest::Fresh;
-use sayso_protocol::{Call, Level, Refusal, RequestId, Requester, Terms};
+use sayso_protocol::{Call, Level, Policy, Refusal, RequestId, Requester, Terms};
 use sayso_vault_client::Client;
 use sayso_vault_client::api::{Holder, Refused, Resumption, Submission};
 
@@ -44,6 +44,7 @@ pub(crate) struct Asking {
     pub bridge: Bridge,
     pub target: sayso_protocol::Target,
     pub level: Level,
+    pub policy: Policy,
     /// Absent when the target is the same principal.
     pub watched: Option<Watched>,
     pub pins: Pins,
@@ -66,8 +67,15 @@ impl Asking {
         let vault = self.bridge.vault.client().await?;
         let holder = Holder(RequestId::random());
         let (hold_ms, expiry_ms) = (millis(hold), millis(self.bridge.expiry));
-        let submission =
-            Submission { call, level: self.level, attested, holder, hold_ms, expiry_ms };
+        let submission = Submission {
+            call,
+            level: self.level,
+            policy: self.policy.clone(),
+            attested,
+            holder,
+            hold_ms,
+            expiry_ms,
+        };
         let ticket = vault.submit(&submission).await?;
         Ok(Held::new(
             self,
@@ -94,7 +102,11 @@ impl Asking {
 
     /// Records a refusal that came before any request. It stands whether or not the vault hears.
     pub fn turn_away(&self, call: &Call, refusal: Refusal) -> Refusal {
-        let refused = Refused { call: Terms::of(call), refusal: refusal.clone() };
+        let refused = Refused {
+            call: Terms::of(call),
+            policy: self.policy.clone(),
+            refusal: refusal.clone(),
+        };
         let vault = self.bridge.vault.clone();
         self.bridge
             .relay

@@ -56,7 +56,13 @@ impl Pins {
     ) -> Result<(), Refusal> {
         let vault = gate.bridge.vault.client().await?;
         let pin = Pin { target: gate.target.name.clone(), location: self.location.clone(), tools };
-        let proposal = PinProposal { requester, pin, expiry_ms: millis(gate.bridge.expiry) };
+        let proposal = PinProposal {
+            requester,
+            pin,
+            principal: gate.target.principal.clone(),
+            policy: gate.policy.clone(),
+            expiry_ms: millis(gate.bridge.expiry),
+        };
         if let Some(id) = vault.propose_pin(&proposal).await? {
             drop(proposal);
             while vault.decision(id).await?.state == State::Pending {}

@@ -1,13 +1,13 @@
 //! Commands that run code which is not on the screen, destroy much at once, or give things away.
 //! This knows common forms only: it cannot say that a command is safe.
 
-use super::{Command, Unsplit, split};
-use crate::HazardKind::{SensitivePath, Shell};
+use super::{Command, split, split_roughly};
+use crate::HazardKind::{PathEscape, SensitivePath, Shell};
 use crate::hazard::Findings;
 use crate::paths::Resolved;
 
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "fish", "ash", "pwsh", "powershell"];
-const INTERPRETERS: &[&str] = &["python", "python2", "python3", "perl", "ruby", "node", "php"];
+const INTERPRETERS: &[&str] = &["python", "perl", "ruby", "node", "php"];
 const EVALUATORS: &[&str] = &["eval", "source", ".", "iex", "invoke-expression"];
 const NETWORK: &[&str] = &[
     "curl",
@@ -26,7 +26,7 @@ const PREFIXES: &[&str] = &[
     "sudo", "doas", "env", "nohup", "exec", "command", "time", "nice", "timeout", "xargs",
     "busybox", "if", "then", "else", "elif", "do", "while", "until", "!", "{",
 ];
-const WRITERS: &[&str] = &["tee", "cp", "mv", "ln", "install"];
+const WRITERS: &[&str] = &["tee", "cp", "mv", "ln", "install", "rm", "truncate"];
 /// Programs that are given a key's path in order to use it, not to disclose it.
 const KEY_USERS: &[&str] =
     &["ssh", "ssh-add", "ssh-keygen", "ls", "chmod", "mkdir", "test", "[", "cd", "kubectl"];
@@ -49,17 +49,11 @@ fn check_text(text: &str, depth: usize, findings: &mut Findings) {
     if squeezed.contains(":|:&") {
         findings.add(Shell, "This starts copies of itself until the machine stops.");
     }
-    match split(text) {
-        Ok(commands) if depth <= DEEPEST => check_commands(&commands, depth, findings),
-        Ok(_) | Err(Unsplit::TooDeep) => {
-            findings.add(Shell, "This is nested too deeply to say what it runs.")
-        }
-        // A shell runs the lines that come before its syntax error.
-        Err(_) if text.contains('\n') => {
-            text.lines().take(2000).for_each(|line| check_text(line, depth, findings))
-        }
-        Err(_) => {}
+    if depth > DEEPEST {
+        return findings.add(Shell, "This is nested too deeply to say what it runs.");
     }
+    // A shell runs the lines that come before a syntax error, so that must not hide them.
+    check_commands(&split(text).unwrap_or_else(|_| split_roughly(text)), depth, findings);
 }
 
 impl Command {
@@ -69,12 +63,14 @@ impl Command {
             word.split_once('=')
                 .is_some_and(|(name, _)| name.chars().all(|c| c == '_' || c.is_alphanumeric()))
         };
-        let is_prefix = |word: &String| {
-            PREFIXES.contains(&word.as_str())
+        let is_prefix = |at: usize| {
+            let word = &self.words[at];
+            PREFIXES.contains(&file_name(word).as_str())
                 || is_setting(word)
                 || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+                || at > 0 && ["-u", "-g", "--user"].contains(&self.words[at - 1].as_str())
         };
-        let Some(at) = self.words.iter().position(|word| !is_prefix(word)) else {
+        let Some(at) = (0..self.words.len()).find(|at| !is_prefix(*at)) else {
             return (String::new(), &[]);
         };
         let word = &self.words[at];
@@ -87,7 +83,8 @@ impl Command {
     }
 
     fn is(&self, programs: &[&str]) -> bool {
-        programs.contains(&self.program().0.as_str())
+        let name = self.program().0;
+        programs.contains(&if name.starts_with("python") { "python" } else { &name })
     }
 
     /// Whether what it prints could be anything, and cannot be read from the command.
@@ -106,12 +103,16 @@ impl Command {
 
     /// Whether it takes its program from standard input.
     fn runs_input(&self) -> bool {
+        let is_script = |word: &String| {
+            !word.starts_with('-')
+                && !["pipefail", "errexit", "/dev/stdin"].contains(&word.as_str())
+        };
         let has_script = self
             .program()
             .1
             .iter()
             .take_while(|word| !["-", "-s", "--"].contains(&word.as_str()))
-            .any(|word| !word.starts_with('-'));
+            .any(is_script);
         self.is(&["iex", "invoke-expression"])
             || (self.is(SHELLS) || self.is(INTERPRETERS)) && !has_script
     }
@@ -170,12 +171,11 @@ fn check_commands(commands: &[Command], depth: usize, findings: &mut Findings) {
             .for_each(|text| check_text(text, depth + 1, findings));
 
         if command.is(NETWORK) && downloaded.len() < 64 {
-            let named = args.iter().chain(&command.outputs).filter(|word| {
-                word.contains(['.', '/'])
-                    || args
-                        .windows(2)
-                        .any(|pair| pair[0].ends_with(['o', 'O']) && pair[1] == **word)
-            });
+            let is_output = |flag: &str| flag.ends_with(['o', 'O']) || flag == "--output";
+            let keeps_name = name == "wget" || args.iter().any(|word| word.ends_with('O'));
+            let named = args.windows(2).filter(|pair| is_output(&pair[0])).map(|pair| &pair[1]);
+            let urls = args.iter().filter(|word| keeps_name && word.contains('/'));
+            let named = named.chain(urls).chain(&command.outputs).take(8);
             downloaded.extend(named.map(|word| file_name(word)).filter(|name| !name.is_empty()));
         }
         (conceals, reveals) =
@@ -256,11 +256,17 @@ fn harm(command: &Command, name: &str, args: &[String]) -> Option<&'static str> 
 
 /// Commands name system files all day. What counts is writing to one, or reading out a key.
 fn check_paths(command: &Command, args: &[String], findings: &mut Findings) {
-    let written = command.outputs.iter().chain(args.last().filter(|_| command.is(WRITERS)));
+    let edits = command.is(&["sed"]) && args.iter().any(|word| word.starts_with("-i"));
+    let written =
+        command.outputs.iter().chain(args.last().filter(|_| edits || command.is(WRITERS)));
     for word in written.filter(|word| !file_name(word).starts_with(".env")) {
         if let Some(why) = Resolved::of(word).sensitivity() {
             findings.add(SensitivePath, format!("It writes to {word:.200}. {why}"));
         }
+    }
+    let climbs = |word: &&String| word.contains("../../../") && !command.is(&["cd"]);
+    if let Some(word) = args.iter().chain(&command.outputs).find(climbs) {
+        findings.add(PathEscape, format!("{word:.200} climbs far out of the working folder."));
     }
     let is_read = |(at, word): &(usize, &String)| {
         let is_identity = *at > 0 && args[at - 1] == "-i";

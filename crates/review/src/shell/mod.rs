@@ -2,14 +2,13 @@
 
 mod dangers;
 
-use brush_parser::word::{WordPiece, WordPieceWithSource};
-use brush_parser::{ParserOptions, Token, TokenizerOptions, uncached_tokenize_str, unquote_str};
+use brush_parser::{Token, TokenizerOptions, uncached_tokenize_str, unquote_str};
 
 pub(crate) use dangers::{check, check_words};
 
 const LONGEST: usize = 64 << 10;
-/// The parser backtracks, so its time grows quickly with nesting.
-const DEEPEST: usize = 6;
+/// The tokenizer recurses at each expansion.
+const EXPANSIONS: usize = 100;
 
 /// One command, with what joins it to the one before.
 #[derive(Default)]
@@ -38,11 +37,17 @@ pub(crate) fn split(text: &str) -> Result<Vec<Command>, Unsplit> {
     if text.len() > LONGEST {
         return Err(Unsplit::TooLong);
     }
-    if nesting(text) > DEEPEST {
+    if ["$(", "${", "$["].iter().map(|opener| text.matches(opener).count()).sum::<usize>()
+        > EXPANSIONS
+    {
         return Err(Unsplit::TooDeep);
     }
+    if has_odd_tag(text) {
+        return Err(Unsplit::Syntax);
+    }
     let tokens =
-        uncached_tokenize_str(text, &TokenizerOptions::default()).map_err(|_| Unsplit::Syntax)?;
+        std::panic::catch_unwind(|| uncached_tokenize_str(text, &TokenizerOptions::default()));
+    let tokens = tokens.ok().and_then(Result::ok).ok_or(Unsplit::Syntax)?;
     let (mut commands, mut command) = (Vec::new(), Command::default());
     let (mut tokens, mut last_end) = (tokens.iter().peekable(), 0);
     while let Some(token) = tokens.next() {
@@ -93,39 +98,54 @@ pub(crate) fn split(text: &str) -> Result<Vec<Command>, Unsplit> {
     Ok(commands)
 }
 
-/// How deeply expansions could nest, counted without regard to quotes.
-fn nesting(text: &str) -> usize {
-    let (mut open, mut deepest, mut previous) = (Vec::new(), 0, b' ');
-    for byte in text.bytes() {
-        match byte {
-            b'(' | b'{' | b'[' if previous == b'$' || !open.is_empty() => open.push(byte),
-            b')' | b'}' | b']' => drop(open.pop_if(|opener| {
-                matches!((*opener, byte), (b'(', b')') | (b'{', b'}') | (b'[', b']'))
-            })),
-            _ => {}
+/// Whether a here-document has a tag that does not start as a plain word. On an empty tag the
+/// tokenizer never returns.
+fn has_odd_tag(text: &str) -> bool {
+    text.replace("\\\n", "").split("<<<").flat_map(|part| part.split("<<").skip(1)).any(|rest| {
+        let tag = rest.strip_prefix('-').unwrap_or(rest).trim_start_matches([' ', '\t']);
+        !tag.strip_prefix(['\'', '"', '\\'])
+            .unwrap_or(tag)
+            .starts_with(|c: char| c == '_' || c.is_alphanumeric())
+    })
+}
+
+/// A reading that ignores quotes, for looking for dangers in text that could not be split.
+fn split_roughly(text: &str) -> Vec<Command> {
+    let (mut commands, mut joiner) = (Vec::new(), String::new());
+    for piece in text.split_inclusive(['|', '&', ';', '\n', '(', ')', '`']) {
+        let words = piece.trim_end_matches(['|', '&', ';', '\n', '(', ')', '`']);
+        if !words.trim().is_empty() {
+            let unquoted = words.split_whitespace().map(unquote_str).collect();
+            commands.push(Command {
+                joiner: std::mem::take(&mut joiner),
+                words: unquoted,
+                ..Command::default()
+            });
         }
-        (deepest, previous) = (deepest.max(open.len()), byte);
+        joiner += &piece[words.len()..];
     }
-    deepest
+    commands
 }
 
 impl Command {
+    /// Notes each outermost `$(…)` and `` `…` `` that is not in single quotes.
     fn note_substitutions(&mut self, word: &str) {
-        if word.contains("$(") || word.contains('`') {
-            self.note_pieces(
-                brush_parser::word::parse(word, &ParserOptions::default()).unwrap_or_default(),
-            );
-        }
-    }
-
-    fn note_pieces(&mut self, pieces: Vec<WordPieceWithSource>) {
-        for piece in pieces {
-            match piece.piece {
-                WordPiece::CommandSubstitution(text)
-                | WordPiece::BackquotedCommandSubstitution(text) => self.substitutions.push(text),
-                WordPiece::DoubleQuotedSequence(inner) => self.note_pieces(inner),
-                _ => {}
-            }
+        let (mut quote, mut chars) = (None, word.char_indices().peekable());
+        while let Some((at, c)) = chars.next() {
+            let (start, mut depth) = (at + if c == '$' { 2 } else { 1 }, 0);
+            let end = match (quote, c) {
+                (Some(open), _) if open == c => quote.take().and(None),
+                (Some('\''), _) => None,
+                (None, '\'' | '"') => quote.replace(c).and(None),
+                (_, '\\') => chars.next().and(None),
+                (_, '`') => chars.find(|(_, c)| *c == '`'),
+                (_, '$') if chars.peek().is_some_and(|(_, c)| *c == '(') => chars.find(|(_, c)| {
+                    depth += i32::from(*c == '(') - i32::from(*c == ')');
+                    depth == 0
+                }),
+                _ => None,
+            };
+            self.substitutions.extend(end.map(|(end, _)| word[start..end].to_owned()));
         }
     }
 }

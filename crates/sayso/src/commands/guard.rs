@@ -6,9 +6,8 @@ use anyhow::{Context, Result, ensure};
 use sayso_attest::{Clock, SystemClock};
 use sayso_bridge::front::Front;
 use sayso_bridge::{Relay, Target};
-use sayso_guard::{Attester, Post, Records, Trusted};
-use sayso_protocol::trust::PublicKeys;
-use sayso_protocol::{Json, Level};
+use sayso_guard::{Attester, KeyFile, Post, Records};
+use sayso_protocol::Level;
 use sayso_review::Text;
 use sayso_vault_client::Home;
 
@@ -76,8 +75,8 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
 
 async fn serve(home: &Home, config: &Config, records: Arc<Records>) -> Result<()> {
     let (guard, base, folder) = (&config.guard, &config.folder, home.folder("guard"));
-    let keys = read_keys(config)?;
-    let trusted = Arc::new(Trusted::new(&keys)?);
+    let keys = Arc::new(KeyFile::new(base.join(&guard.keys)));
+    let approvers = keys.approvers()?;
     let socket = Socket::open(&folder, &guard.front(), base, PORT)
         .await?
         .context("This home's guard is already running.")?;
@@ -103,7 +102,8 @@ async fn serve(home: &Home, config: &Config, records: Arc<Records>) -> Result<()
             name: name.clone(),
             principal: principal.clone(),
             level,
-            trusted: trusted.clone(),
+            policy: spec.policy,
+            keys: keys.clone(),
             attester: attester.clone(),
         };
         let guarded = Target::guarded(
@@ -116,7 +116,7 @@ async fn serve(home: &Home, config: &Config, records: Arc<Records>) -> Result<()
         targets.insert(name.clone(), Ok(guarded));
         eprintln!("{}", bridge_settings(name, target, &attester));
     }
-    for approver in &keys.approvers {
+    for approver in &approvers {
         eprintln!("sayso: trusting {}, key {}", Text::line(&approver.name), approver.key.id());
     }
 
@@ -129,24 +129,10 @@ async fn serve(home: &Home, config: &Config, records: Arc<Records>) -> Result<()
     Ok(())
 }
 
-fn read_keys(config: &Config) -> Result<PublicKeys> {
-    let file = config.folder.join(&config.guard.keys);
-    let read = || -> Result<PublicKeys> {
-        let keys: PublicKeys = Json::parse_file(&std::fs::read(&file)?)?.decode()?;
-        ensure!(!keys.approvers.is_empty(), "It names no approver.");
-        Ok(keys)
-    };
-    read().with_context(|| {
-        format!(
-            "The guard needs the output of `sayso keys`, from the vault's host, in {}",
-            file.display()
-        )
-    })
-}
-
 /// The tables that a bridge needs for a target, ready to paste.
 fn bridge_settings(name: &str, target: &TargetConfig, attester: &Attester) -> String {
     let (key, mut attestation) = (toml::Value::from(name), attester.describe(name));
+    let demands = toml::to_string(&target.policy()).unwrap_or_default();
     let protocol = if target.kind() == Some("a2a") { "a2a" } else { "mcp" };
     let url = attestation["url"]
         .as_str()
@@ -156,7 +142,7 @@ fn bridge_settings(name: &str, target: &TargetConfig, attester: &Attester) -> St
     attestation["client_secret"] = "${GUARD_TOKEN}".into();
     format!(
         "# For a bridge's sayso.toml. GUARD_TOKEN comes from `sayso guard token NAME`.\n\
-         [targets.{key}]\n{protocol} = \"{url}\"\nprincipal = {}\n\
+         [targets.{key}]\n{protocol} = \"{url}\"\nprincipal = {}\n{demands}\
          headers = {{ Authorization = \"Bearer ${{GUARD_TOKEN}}\" }}\n[targets.{key}.attestation]\n{}",
         toml::Value::from(target.principal().0),
         toml::to_string(&attestation).unwrap_or_default(),

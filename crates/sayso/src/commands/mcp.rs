@@ -50,7 +50,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
         target
     };
     target.ask.extend(args.ask);
-    target.check(name)?;
+    target.check(name).with_context(|| format!("[targets.{name}]"))?;
 
     let bridge = daemon::bridge(home, &config)?;
     listening::serve_metrics(args.metrics, &bridge.relay.metrics).await?;

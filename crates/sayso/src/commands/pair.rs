@@ -16,6 +16,9 @@ pub struct Args {
     /// Print the link and exit, without comparing the short code. Anyone who sees the link can use it.
     #[arg(long)]
     no_confirm: bool,
+    /// Ask that the person be an admin, who can enrol others. The first approver always is.
+    #[arg(long)]
+    admin: bool,
     /// Print {"link": …}.
     #[arg(long)]
     json: bool,
@@ -44,7 +47,8 @@ impl Reach {
 pub async fn run(home: &Home, args: Args) -> Result<()> {
     let local = daemon::vault(home).await?;
     let vault = local.operator();
-    let token = vault.new_link(&NewLink { confirm: !args.no_confirm }).await?.token;
+    let token =
+        vault.new_link(&NewLink { confirm: !args.no_confirm, admin: args.admin }).await?.token;
     let id = token.digest();
     let link = Link(args.reach.access(&local, token)).expose();
     println!(
@@ -56,7 +60,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     }
 
     eprintln!(
-        "\nIt works once, for five minutes. To pair the terminal signer, run this in another terminal:\n\nsayso-signer pair '{link}'"
+        "\nIt works once, for five minutes. Open it on the computer that has the Sayso app, or run this in another terminal:\n\nsayso-signer pair '{link}'"
     );
     let mut stage = Pairing::Unclaimed;
     loop {

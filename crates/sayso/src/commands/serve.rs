@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use sayso_bridge::front::{Front, VaultTokens};
 use sayso_bridge::{Bridge, Target, VaultSource};
 use sayso_protocol::{Code, Refusal};
-use sayso_vault::{Server, StartError};
+use sayso_vault::{Server, Settings, StartError, TargetRules};
 use sayso_vault_client::Home;
 use sayso_vault_client::home::{self, LocalVault};
 use tokio::sync::oneshot;
@@ -118,6 +118,24 @@ fn targets(config: &Config, bridge: &Bridge) -> HashMap<String, Result<Arc<Targe
     reachable.map(target).collect()
 }
 
+fn vault_settings(config: &Config) -> Settings {
+    let rules = |(name, target): (&String, &crate::config::TargetConfig)| TargetRules {
+        name: name.clone(),
+        principal: target.principal(),
+        level: target.level,
+        policy: target.policy(),
+    };
+    Settings {
+        clock: Box::new(|| SystemTime::now().into()),
+        targets: config.targets.iter().map(rules).collect(),
+        notify: config
+            .vault
+            .notify_command
+            .clone()
+            .map(|words| Box::new(crate::notify::by_command(words, config.folder.clone())) as _),
+    }
+}
+
 /// A running vault. It stops after the front, which has requests to withdraw and outcomes to report.
 struct VaultThread {
     local: LocalVault,
@@ -133,13 +151,12 @@ impl VaultThread {
         is_stopgap: bool,
         stop_all: CancellationToken,
     ) -> Result<Self> {
-        let marker = daemon::stopgap_file(home);
+        let (marker, settings) = (daemon::stopgap_file(home), vault_settings(config));
         let (folder, listen, stop) =
             (home.folder("vault"), config.vault.listen, CancellationToken::new());
         let ((tell, told), (has_stopped, stopped)) = (oneshot::channel(), oneshot::channel());
         let (runtime, until) = (crate::runtime()?, stop.clone());
         let run = async move {
-            let clock = Box::new(|| SystemTime::now().into());
             let listen = async |before| {
                 match is_stopgap {
                     true => home::write_private(&marker, b"")?,
@@ -148,7 +165,7 @@ impl VaultThread {
                 }
                 bind(listen, VAULT_PORT, before).await
             };
-            match Server::open(&folder, clock, listen).await {
+            match Server::open(&folder, settings, listen).await {
                 Ok(server) => {
                     let _ends_all = stop_all.clone().drop_guard();
                     let _ = tell.send(Ok(server.local().clone()));

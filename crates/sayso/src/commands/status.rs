@@ -137,8 +137,15 @@ impl fmt::Display for Report {
         if self.approvers.as_ref().is_some_and(Vec::is_empty) {
             row("Approver", "None yet. Open the Sayso app, or run `sayso pair`.")?;
         }
-        for Approver { name, kind, admin, .. } in self.approvers.iter().flatten() {
-            row("Approver", &format!("{name} ({kind}{})", if *admin { ", admin" } else { "" }))?;
+        for Approver { id, name, kind, admin, .. } in self.approvers.iter().flatten() {
+            row(
+                "Approver",
+                &format!(
+                    "{name} ({kind} {:.12}{})",
+                    id.to_string(),
+                    if *admin { ", admin" } else { "" }
+                ),
+            )?;
         }
         for TokenName { name, role } in self.tokens.iter().flatten() {
             row("Token", &format!("{name} ({role})"))?;

@@ -33,6 +33,7 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 pub struct VaultConfig {
     pub listen: Option<SocketAddr>,
+    pub notify_command: Option<Vec<String>>,
 }
 
 impl Config {
@@ -51,6 +52,10 @@ impl Config {
     }
 
     fn check(&self) -> Result<()> {
+        anyhow::ensure!(
+            self.vault.notify_command.as_ref().is_none_or(|words| !words.is_empty()),
+            "[vault]: `notify_command` is empty."
+        );
         self.bridge.check().context("[bridge]")?;
         self.guard.check().context("[guard]")?;
         self.targets.iter().try_for_each(|(name, target)| {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use sayso_attest::Attestor;
 use sayso_attest::web::Endpoint;
 use sayso_bridge::{Launch, Route, Rules, TargetSpec};
-use sayso_protocol::{Level, Principal, Target};
+use sayso_protocol::{KeyKind, Level, Policy, Principal, Target};
 use serde::Deserialize;
 
 use super::attestation::AttestationConfig;
@@ -26,7 +26,10 @@ pub struct TargetConfig {
     headers: BTreeMap<String, String>,
     principal: Option<Principal>,
     attestation: Option<AttestationConfig>,
-    level: Option<Level>,
+    pub level: Option<Level>,
+    approvers: Option<Vec<String>>,
+    keys: Option<Vec<KeyKind>>,
+    quorum: Option<u16>,
     pass: Vec<String>,
     pub ask: Vec<String>,
     block: Vec<String>,
@@ -36,10 +39,12 @@ impl TargetConfig {
     pub fn check(&self, name: &str) -> Result<()> {
         ensure!(name != Target::VAULT, "The name `vault` is kept for the vault itself.");
         ensure!(!name.is_empty(), "A target needs a name.");
-        self.check_route()?;
+        self.check_common()?;
         let is_remote = self.mcp.is_some() || self.a2a.is_some();
         match (self.principal.as_ref().map(Principal::is_own), &self.attestation) {
             (Some(false), Some(attestation)) => attestation.check(),
+            // A vault names a principal only so that its rules follow the target under any name.
+            (Some(false), None) if self.kind().is_none() => Ok(()),
             (Some(false), None) => {
                 bail!("Another principal needs a [targets.{name}.attestation] table.")
             }
@@ -64,10 +69,16 @@ impl TargetConfig {
             self.attestation.is_none(),
             "The guard issues this target's attestations, so it takes no `attestation`."
         );
-        self.check_route()
+        self.check_common()
     }
 
-    fn check_route(&self) -> Result<()> {
+    fn check_common(&self) -> Result<()> {
+        ensure!(self.quorum != Some(0), "`quorum` must be at least 1.");
+        let named = self.approvers.as_ref().map_or(usize::MAX, Vec::len);
+        ensure!(
+            self.policy().people_needed() <= named,
+            "`approvers` names fewer people than `quorum` needs."
+        );
         let is_remote = self.mcp.is_some() || self.a2a.is_some();
         let routes = [self.command.is_some(), self.mcp.is_some(), self.a2a.is_some()];
         ensure!(
@@ -103,6 +114,10 @@ impl TargetConfig {
         self.principal.clone().unwrap_or_else(Principal::own)
     }
 
+    pub fn policy(&self) -> Policy {
+        Policy { approvers: self.approvers.clone(), keys: self.keys.clone(), quorum: self.quorum }
+    }
+
     pub fn attestor(&self, base: &Path) -> Result<Option<Attestor>> {
         self.attestation.as_ref().map(|it| it.attestor(self.principal(), base)).transpose()
     }
@@ -116,6 +131,7 @@ impl TargetConfig {
                 attestor: self.attestor(base)?,
                 rules: Rules::new(&self.block, &self.ask, &self.pass),
                 level: self.level,
+                policy: self.policy(),
             })
         };
         spec().with_context(|| format!("[targets.{name}]"))

@@ -1,6 +1,8 @@
 //! An approver's key. The only way to an [`Unlocked`] one is through its passphrase.
 
+mod browser;
 mod keychain;
+mod recovery;
 mod seal;
 mod software_passkey;
 
@@ -13,7 +15,9 @@ use sayso_vault_client::home;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+pub use browser::Passkey;
 pub use keychain::check_keychain;
+pub use recovery::RecoveryKey;
 pub use seal::Passphrase;
 use seal::{Sealed, damaged};
 
@@ -64,9 +68,12 @@ impl Identity {
         }
         let (public, secret) = match kind {
             KeyKind::Keychain => {
-                let key = SigningKey::from_bytes(&Zeroizing::new(random()));
-                let public = Base64(key.verifying_key().to_bytes().to_vec());
-                (ApproverKey::Keychain(public), Zeroizing::new(key.as_bytes().to_vec()))
+                let seed = Zeroizing::new(random());
+                (ApproverKey::Keychain(ed25519_public(&seed)), Zeroizing::new(seed.to_vec()))
+            }
+            KeyKind::Passkey | KeyKind::Recovery => {
+                return Err(Code::WrongKeyKind
+                    .because("A signer's own key is one that a passphrase seals."));
             }
             KeyKind::SoftwarePasskey => {
                 let (registration, secret) = software_passkey::create(&name).await?;
@@ -81,16 +88,48 @@ impl Identity {
                     .because("This signer already has a key.")
                     .then("Start it again."));
             }
-            let id = public.id();
-            let mut sealed = Some(Sealed::new(&secret, id, &passphrase)?);
-            if let Some(sealed) = sealed.take_if(|_| kind == KeyKind::Keychain) {
-                keychain::store(id, &sealed)?;
-            }
-            let identity = Self { name, public: public.clone(), sealed };
-            home::write_json(&file(&folder), &identity).map_err(storage_failed)?;
-            Ok((identity, Unlocked { public, id, secret }))
+            let key = Unlocked { id: public.id(), public, secret };
+            Ok((Self::store(&folder, name, &key, &passphrase)?, key))
         })
         .await
+    }
+
+    /// Seals the same key under another passphrase, in one step, so every pairing stays as it is.
+    pub async fn change_passphrase(
+        &self,
+        folder: &Path,
+        key: Unlocked,
+        new: Passphrase,
+    ) -> Result<(), Refusal> {
+        let (folder, name) = (folder.to_owned(), self.name.clone());
+        blocking(move || Self::store(&folder, name, &key, &new).map(drop)).await
+    }
+
+    fn store(
+        folder: &Path,
+        name: String,
+        key: &Unlocked,
+        passphrase: &Passphrase,
+    ) -> Result<Self, Refusal> {
+        let mut sealed = Some(Sealed::new(&key.secret, key.id, passphrase)?);
+        if let Some(sealed) = sealed.take_if(|_| key.public.kind() == KeyKind::Keychain) {
+            keychain::store(key.id, &sealed)?;
+        }
+        let identity = Self { name, public: key.public.clone(), sealed };
+        home::write_json(&file(folder), &identity).map_err(storage_failed)?;
+        Ok(identity)
+    }
+
+    /// Sets this key and its pairings aside, so that a new key can be made. Nothing is deleted.
+    pub fn retire(&self, folder: &Path) -> Result<(), Refusal> {
+        let aside = folder.join(format!("retired-{:.12}", self.public.id().to_string()));
+        let set_aside = |name: &&str| std::fs::rename(folder.join(name), aside.join(name));
+        home::private_folder(&aside).map_err(storage_failed)?;
+        ["vaults.json", "key.json"]
+            .iter()
+            .filter(|name| folder.join(name).exists())
+            .try_for_each(set_aside)
+            .map_err(storage_failed)
     }
 
     pub async fn unlock(&self, passphrase: Passphrase) -> Result<Unlocked, Refusal> {
@@ -115,15 +154,21 @@ impl Unlocked {
 
     pub(crate) async fn prove(&self, bytes: &[u8]) -> Result<Proof, Refusal> {
         Ok(match &self.public {
-            ApproverKey::Keychain(_) => {
+            ApproverKey::Keychain(_) | ApproverKey::Recovery(_) => {
                 let key = SigningKey::try_from(self.secret.as_slice()).map_err(damaged)?;
                 Proof::Ed25519(Base64(key.sign(bytes).to_vec()))
             }
-            ApproverKey::SoftwarePasskey(registration) => Proof::Webauthn(
-                software_passkey::assert(registration, &self.secret, Digest::of(bytes)).await?,
-            ),
+            ApproverKey::SoftwarePasskey(registration) | ApproverKey::Passkey(registration) => {
+                Proof::Webauthn(
+                    software_passkey::assert(registration, &self.secret, Digest::of(bytes)).await?,
+                )
+            }
         })
     }
+}
+
+fn ed25519_public(seed: &[u8; 32]) -> Base64 {
+    Base64(SigningKey::from_bytes(seed).verifying_key().to_bytes().to_vec())
 }
 
 /// Argon2 is slow on purpose, and a keychain may wait for the person.

@@ -7,6 +7,7 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use sayso_protocol::{Code, Digest, Refusal};
+use sayso_vault_client::api::Approver;
 use serde::de::DeserializeOwned;
 
 use crate::Vault;
@@ -66,7 +67,7 @@ macro_rules! only {
 
 only!(Operator, "operator's token", Party::Operator => Operator);
 only!(Bridge(String), "bridge's token", Party::Bridge(name) => Bridge(name));
-only!(Signer(Digest), "signer's token", Party::Signer(key) => Signer(key));
+only!(Signer(Approver), "signer's token", Party::Signer(key) => Signer(*key));
 
 /// The id in the path.
 pub(super) struct Id<T>(pub T);

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use axum::extract::{Query, State};
 use axum::http::header;
+use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use futures_util::{Stream, stream};
+use futures_util::{Stream, StreamExt, stream};
 use sayso_protocol::{Code, Digest, json};
 use sayso_vault_client::api::{Answer, Status};
 use serde::Deserialize;
@@ -41,6 +42,10 @@ async fn whole<T: Send + 'static>(
 ) -> Result<Json<T>> {
     let ended = tokio::spawn(write).await;
     ended.map_err(|error| Code::Internal.because(format!("The vault failed: {error}.")))?.map(Json)
+}
+
+fn raw_json(body: String) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], body)
 }
 
 fn bridges() -> Routes {
@@ -89,19 +94,29 @@ fn bridges() -> Routes {
 }
 
 fn signers() -> Routes {
-    let inbox = async |State(vault): Shared, _: Signer| vault.inbox().await.map(Json);
-    let history = async |State(vault): Shared, _: Signer| vault.history().await.map(Json);
-    let request = async |State(vault): Shared, _: Signer, Id(id)| {
-        vault.undecided(id).await.map(|body| ([(header::CONTENT_TYPE, "application/json")], body))
+    let inbox = async |State(vault): Shared, Signer(me)| vault.inbox(&me).await.map(Json);
+    let history = async |State(vault): Shared, Signer(me)| vault.history(&me).await.map(Json);
+    let request = async |State(vault): Shared, Signer(me), Id(id)| {
+        vault.undecided(id, &me).await.map(raw_json)
     };
-    let twin = async |State(vault): Shared, _: Signer, Id(id)| vault.twin(id).await.map(Json);
+    let twin = async |State(vault): Shared, Signer(me), Id(id)| vault.twin(id, &me).await.map(Json);
     let approve = |State(vault): Shared, _: Signer, Id(id), Body(body): Body<_>| {
         whole(async move { vault.approve(id, body).await })
     };
     let deny = |State(vault): Shared, Signer(key), Id(id), Body(body): Body<_>| {
-        whole(async move { vault.deny(key, id, body).await })
+        whole(async move { vault.deny(&key, id, body).await })
+    };
+    let own_keys = async |State(vault): Shared, Signer(me)| {
+        vault
+            .approvers()
+            .await
+            .map(|all| Json(all.into_iter().filter(|key| key.name == me.name).collect::<Vec<_>>()))
+    };
+    let add_key = |State(vault): Shared, Signer(me), Body(key): Body<_>| {
+        whole(async move { vault.add_key(me, key).await })
     };
     Router::new()
+        .route("/v1/keys", get(own_keys).post(add_key))
         .route("/v1/inbox", get(inbox))
         .route("/v1/history", get(history))
         .route("/v1/events", get(events))
@@ -114,11 +129,15 @@ fn signers() -> Routes {
 /// A signer that falls behind loses the stream, and reads the inbox again when it reconnects.
 async fn events(
     State(vault): Shared,
-    _: Signer,
+    Signer(me): Signer,
 ) -> Sse<impl Stream<Item = std::result::Result<Event, Infallible>>> {
-    let events = stream::unfold(vault.signals.events(), async |mut events| {
-        let event = events.recv().await.ok()?;
-        Some((Ok(Event::default().data(json::text_of(&event))), events))
+    let all = stream::unfold(vault.signals.events(), async |mut events| {
+        Some((events.recv().await.ok()??, events))
+    });
+    let events = all.filter_map(move |(event, audience)| {
+        std::future::ready(
+            audience.includes(&me).then(|| Ok(Event::default().data(json::text_of(&event)))),
+        )
     });
     Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))
 }
@@ -145,7 +164,15 @@ fn pairings() -> Routes {
     let stage = async |State(vault): Shared, token, Id(link), query: Query<Past>| {
         vault.pairing(link, end(&vault, token), &query.past).await.map(Json)
     };
+    let request = async |State(vault): Shared, token, Id(link)| {
+        vault.pairing_request(link, end(&vault, token)).await.map(raw_json)
+    };
+    let approve = |State(vault): Shared, token, Id(link), Body(approval): Body<_>| {
+        whole(async move { vault.approve_pairing(link, end(&vault, token), approval).await })
+    };
     Router::new()
+        .route("/v1/pairings/{link}/request", get(request))
+        .route("/v1/pairings/{link}/approve", post(approve))
         .route("/v1/pairings", post(new))
         .route("/v1/pairings/claim", post(claim))
         .route("/v1/pairings/{link}", get(stage))
@@ -158,7 +185,7 @@ fn operators(stop: CancellationToken) -> Routes {
             id: vault.key.id(),
             approvers: vault.approvers().await?,
             tokens: vault.token_names().await?,
-            pending: vault.inbox().await?.len() as i64,
+            pending: vault.pending_count().await?,
         }))
     }
 
@@ -176,7 +203,11 @@ fn operators(stop: CancellationToken) -> Routes {
         });
         Json(())
     };
+    let revoke_key = |State(vault): Shared, _: Operator, Id(id)| {
+        whole(async move { vault.revoke_key(id).await })
+    };
     Router::new()
+        .route("/v1/keys/{id}/revoke", post(revoke_key))
         .route("/v1/status", get(status))
         .route("/v1/tokens", post(issue))
         .route("/v1/tokens/revoke", post(revoke))

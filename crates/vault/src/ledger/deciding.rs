@@ -2,10 +2,10 @@
 
 use sayso_protocol::limits::{MESSAGE_CHARS, check_length};
 use sayso_protocol::trust::Change;
-use sayso_protocol::{Approval, Code, Digest, Expected, Kind, RequestId};
-use sayso_vault_client::api::{Denial, State};
+use sayso_protocol::{Approval, Code, Expected, Kind, RequestId};
+use sayso_vault_client::api::{Approver, Denial, State};
 
-use super::{Record, holding};
+use super::{Record, Signature, holding};
 use crate::audit::Event;
 use crate::error::{Result, refuse};
 use crate::{Vault, approvers, pins};
@@ -20,7 +20,8 @@ impl Vault {
         let mut write = self.write().await?;
         let mut record = Record::read(write.db(), id).await?;
         record.expect(&[State::Pending], write.now)?;
-        let approver = self.enrolled(write.db(), claimed).await?;
+        let approver = approvers::enrolled(write.db(), claimed).await?;
+        let key = approver.as_ref().map(|approver| self.verifier(approver)).transpose()?;
         let expected = Expected {
             vault: self.key.id(),
             request: id,
@@ -28,34 +29,47 @@ impl Vault {
             level: record.level,
             now: write.now,
         };
-        let verified = approval.verify(approver.as_ref().map(|it| &*it.verifier), &expected)?;
+        let verified = approval.verify(key.as_deref(), &expected)?;
+        let approver = approver.expect("an approval verifies only under an enrolled key");
+        record.admit(&approver)?;
 
         record.expires_at = record.expires_at.min(verified.statement().expires_at);
-        record.approval = Some(approval.clone());
+        record.signatures.push(Signature {
+            person: approver.name,
+            key: approver.id,
+            approval: approval.clone(),
+        });
         self.expiry.set(record.expires_at);
+        let is_complete =
+            record.policy.is_met_by(record.signatures.iter().map(|it| it.person.as_str()));
         let event = Event::Approved { request: id, approval: &approval };
-        if record.terms.kind != Kind::Trust {
-            record.advance(&mut write, State::Approved, event).await?;
-            return write.commit().await;
-        }
-
-        // The vault is the target of a change of trust, so approving one carries it out.
-        record.advance(&mut write, State::Succeeded, event).await?;
-        match Change::from_call(&super::request(write.db(), id).await?.call)? {
-            Some(Change::Pin(pin)) => pins::apply(&mut write, &pin, id).await?,
-            Some(Change::Enrol(new)) if approver.is_some_and(|approver| approver.admin) => {
-                approvers::enrol(&mut write, &new, Some(id)).await?;
+        match (is_complete, record.terms.kind) {
+            (false, _) => {
+                record.save(&mut write).await?;
+                write.log(event).await?;
             }
-            _ => return refuse(Code::NotAdmin, "Only an admin can enrol an approver."),
+            // The vault is the target of a change of trust, so approving one carries it out.
+            (true, Kind::Trust) => {
+                record.advance(&mut write, State::Succeeded, event).await?;
+                match Change::from_call(&super::request(write.db(), id).await?.call)? {
+                    Some(Change::Pin(pin)) => pins::apply(&mut write, &pin, id).await?,
+                    Some(Change::Enrol(new)) => {
+                        approvers::enrol(&mut write, &new, Some(id)).await?
+                    }
+                    None => return refuse(Code::Internal, "A change of trust has lost its body."),
+                }
+            }
+            (true, _) => record.advance(&mut write, State::Approved, event).await?,
         }
         write.commit().await
     }
 
-    pub(crate) async fn deny(&self, approver: Digest, id: RequestId, denial: Denial) -> Result<()> {
+    /// One denial ends a request, whatever its quorum.
+    pub(crate) async fn deny(&self, by: &Approver, id: RequestId, denial: Denial) -> Result<()> {
         let reason = denial.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
         check_length("reason", reason.unwrap_or_default(), MESSAGE_CHARS)?;
         let mut write = self.write().await?;
-        let mut record = Record::read(write.db(), id).await?;
+        let mut record = Record::read_as(write.db(), id, by).await?;
         // An approval that has not been used can still be taken back.
         record.expect(&[State::Pending, State::Approved], write.now)?;
         record.note = reason.map(str::to_owned);
@@ -63,8 +77,21 @@ impl Vault {
             // The waiting call hears of it, so there is nothing to keep for a later one.
             record.held_until = holding::NEVER;
         }
-        let event = Event::Denied { request: id, approver, reason };
+        let event = Event::Denied { request: id, approver: by.id, reason };
         record.advance(&mut write, State::Denied, event).await?;
         write.commit().await
+    }
+}
+
+impl Record {
+    fn admit(&self, approver: &Approver) -> Result<()> {
+        match (self.terms.is_enrolment(), approver.admin) {
+            (true, true) => Ok(()),
+            (true, false) => refuse(Code::NotAdmin, "Only an admin can enrol a key."),
+            _ if self.is_signed_by(&approver.name) => Err(Code::QuorumNotMet
+                .because(format!("{} has already approved this request.", approver.name))
+                .into()),
+            _ => Ok(self.policy.admit(&approver.name, approver.kind)?),
+        }
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use sayso_protocol::limits::{PENDING_BYTES, PENDING_REQUESTS};
 use sayso_protocol::{
-    Attested, Call, Code, Digest, Kind, Level, Request, RequestId, Requester, Target, Terms,
-    Timestamp, json,
+    Attested, Call, Code, Digest, Kind, Level, Policy, Request, RequestId, Requester, Target,
+    Terms, Timestamp, json,
 };
 use sayso_vault_client::api::{Holder, Refused, State, Submission, Ticket};
 use sqlx::Row;
@@ -22,6 +22,7 @@ pub(crate) struct Filing {
     call: Call,
     terms: Terms,
     level: Level,
+    policy: Policy,
     attested: Option<Attested>,
     bridge: String,
     owner: Digest,
@@ -31,11 +32,23 @@ pub(crate) struct Filing {
 }
 
 impl Filing {
-    pub fn change_of_trust(call: Call, bridge: &str, owner: Digest, expiry: Duration) -> Self {
-        Self::new(call, Level::Verified, bridge, owner, expiry)
+    pub fn change_of_trust(
+        call: Call,
+        policy: Policy,
+        bridge: &str,
+        owner: Digest,
+        expiry: Duration,
+    ) -> Self {
+        Self::new(call, (Level::Verified, policy), bridge, owner, expiry)
     }
 
-    fn new(call: Call, level: Level, bridge: &str, owner: Digest, expiry: Duration) -> Self {
+    fn new(
+        call: Call,
+        (level, policy): (Level, Policy),
+        bridge: &str,
+        owner: Digest,
+        expiry: Duration,
+    ) -> Self {
         let terms = Terms::of(&call);
         let Terms { requester, target, kind, command, args_canonical, tool, .. } = &terms;
         let likeness = Digest::of_value(&(
@@ -47,9 +60,21 @@ impl Filing {
             args_canonical,
             tool,
             level,
+            &policy,
         ));
         let (bridge, expiry) = (bridge.to_owned(), expiry.min(LONGEST_EXPIRY));
-        Self { call, terms, level, attested: None, bridge, owner, likeness, holder: None, expiry }
+        Self {
+            call,
+            terms,
+            level,
+            policy,
+            attested: None,
+            bridge,
+            owner,
+            likeness,
+            holder: None,
+            expiry,
+        }
     }
 
     fn bytes(&self) -> i64 {
@@ -60,7 +85,7 @@ impl Filing {
 
 impl Vault {
     pub(crate) async fn submit(&self, bridge: &str, submission: Submission) -> Result<Ticket> {
-        let Submission { call, level, attested, holder, hold_ms, expiry_ms } = submission;
+        let Submission { call, level, policy, attested, holder, hold_ms, expiry_ms } = submission;
         if call.kind == Kind::Trust || call.target.name == Target::VAULT {
             return refuse(Code::InvalidRequest, "A bridge cannot address a call to the vault.");
         }
@@ -72,7 +97,9 @@ impl Vault {
             if *authenticated { name } else { &call.target.name },
         ));
         let hold = Duration::from_millis(hold_ms);
-        let filing = Filing::new(call, level, bridge, owner, Duration::from_millis(expiry_ms));
+        let demands =
+            self.settings.tighten(&call.target.name, &call.target.principal, (level, policy));
+        let filing = Filing::new(call, demands, bridge, owner, Duration::from_millis(expiry_ms));
         let filing = Filing { attested, holder: Some((holder, hold)), ..filing };
 
         let mut write = self.write().await?;
@@ -85,10 +112,10 @@ impl Vault {
             Some(row) => {
                 holding::take_over(&mut write, Record::from_row(&row)?, holder, hold).await?
             }
-            None if approvers::any(write.db()).await? => {
+            None => {
+                check_approvers(&mut write, &filing.policy).await?;
                 Ticket { id: self.file(&mut write, filing).await?, resumed: None }
             }
-            None => return refuse(Code::NoApprover, "Nobody is enrolled to approve calls yet."),
         };
         write.commit().await?;
         Ok(ticket)
@@ -98,12 +125,28 @@ impl Vault {
         filing.call.check_limits()?;
         check_room(write, &filing).await?;
         let bytes = filing.bytes();
-        let Filing { call, terms, level, attested, bridge, owner, likeness, holder, expiry } =
-            filing;
+        let Filing {
+            call,
+            terms,
+            level,
+            policy,
+            attested,
+            bridge,
+            owner,
+            likeness,
+            holder,
+            expiry,
+        } = filing;
         let (id, created_at, expires_at) = (RequestId::random(), write.now, write.now + expiry);
 
-        let event =
-            Event::Requested { request: id, bridge: &bridge, call: &terms, level, expires_at };
+        let event = Event::Requested {
+            request: id,
+            bridge: &bridge,
+            call: &terms,
+            level,
+            policy: &policy,
+            expires_at,
+        };
         let seq = write.log(event).await?;
         let record = Record {
             id,
@@ -113,14 +156,18 @@ impl Vault {
             state: State::Pending,
             holder: holder.map(|(holder, _)| holder),
             held_until: holder.map_or(holding::NEVER, |(_, hold)| holding::lease(created_at, hold)),
-            approval: None,
+            policy,
+            signatures: vec![],
             note: None,
             spent_at: None,
             created_at,
             expires_at,
         };
         insert(write, &record, seq, (owner, likeness), bytes).await?;
-        let body = json::text_of(&Request { id, call, level, attested, created_at, expires_at });
+        let Record { policy, terms, .. } = record;
+        write.notify(id, terms);
+        let body =
+            json::text_of(&Request { id, call, level, policy, attested, created_at, expires_at });
         let store =
             sqlx::query("INSERT INTO bodies VALUES ($1, $2)").bind(id.to_string()).bind(body);
         store.execute(write.db()).await?;
@@ -130,7 +177,12 @@ impl Vault {
 
     /// Keeps a call that a bridge turned away, for the log and the history.
     pub(crate) async fn record_refusal(&self, bridge: &str, refused: Refused) -> Result<()> {
-        let Refused { call, refusal } = refused;
+        let Refused { call, policy, refusal } = refused;
+        let (_, policy) = self.settings.tighten(
+            &call.target.name,
+            &call.target.principal,
+            (Level::Click, policy),
+        );
         let mut write = self.write().await?;
         let id = RequestId::random();
         let seq =
@@ -143,7 +195,8 @@ impl Vault {
             state: State::Refused,
             holder: None,
             held_until: Timestamp(0),
-            approval: None,
+            policy,
+            signatures: vec![],
             note: Some(refusal.cause),
             spent_at: None,
             created_at: write.now,
@@ -152,6 +205,20 @@ impl Vault {
         let nobody = Digest([0; 32]);
         insert(&mut write, &record, seq, (nobody, nobody), 0).await?;
         write.commit().await
+    }
+}
+
+/// A request that nobody could approve would only wait in vain.
+async fn check_approvers(write: &mut Write<'_>, policy: &Policy) -> Result<()> {
+    let keys = approvers::all(write.db()).await?;
+    let able = keys.iter().filter(|key| policy.admit(&key.name, key.kind).is_ok());
+    match (policy.is_met_by(able.map(|key| key.name.as_str())), keys.is_empty()) {
+        (true, _) => Ok(()),
+        (false, true) => refuse(Code::NoApprover, "Nobody is enrolled to approve calls."),
+        (false, false) => Err(Code::NoApprover
+            .because("Too few enrolled people meet this target's `approvers`, `keys` and `quorum`.")
+            .then("Compare those settings with `sayso status`.")
+            .into()),
     }
 }
 
@@ -179,7 +246,7 @@ async fn insert(
     (owner, likeness): (Digest, Digest),
     bytes: i64,
 ) -> Result<()> {
-    sqlx::query("INSERT INTO requests VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, NULL, $12, $13, $14, NULL)")
+    sqlx::query("INSERT INTO requests VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, '[]', $12, $13, $14, NULL, $15)")
         .bind(record.id.to_string())
         .bind(seq)
         .bind(&record.bridge)
@@ -193,9 +260,9 @@ async fn insert(
         .bind(record.held_until.0)
         .bind(&record.note)
         .bind(record.created_at.0)
-        .bind(record.expires_at.0)
+        .bind(record.expires_at.0).bind(json::text_of(&record.policy))
         .execute(write.db())
         .await?;
-    write.announce(record.id, record.state);
+    write.announce(record.id, record.state, record.audience());
     Ok(())
 }

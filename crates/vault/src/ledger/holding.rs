@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sayso_protocol::{Code, Kind, RequestId, Timestamp};
+use sayso_protocol::{Code, Digest, Kind, RequestId, Timestamp};
 use sayso_vault_client::api::{Decision, Holder, Release, Resumption, Role, State, Ticket};
 
 use super::{Record, not_found};
@@ -122,15 +122,23 @@ pub(super) async fn take_over(
 
 /// Withdraws the open requests that came from a caller or through a bridge, whose token is revoked.
 pub(crate) async fn withdraw_all_of(write: &mut Write<'_>, name: &str, role: Role) -> Result<()> {
+    withdraw_where(write, |record| match role {
+        Role::Caller => record.terms.requester.authenticated && record.terms.requester.name == name,
+        Role::Bridge => record.bridge == name,
+    })
+    .await
+}
+
+pub(crate) async fn withdraw_signed_by(write: &mut Write<'_>, key: Digest) -> Result<()> {
+    withdraw_where(write, |record| record.signatures.iter().any(|signature| signature.key == key))
+        .await
+}
+
+async fn withdraw_where(write: &mut Write<'_>, is_chosen: impl Fn(&Record) -> bool) -> Result<()> {
     let open = sqlx::query("SELECT * FROM requests WHERE state IN ('pending', 'approved')");
     for row in open.fetch_all(write.db()).await? {
         let record = Record::from_row(&row)?;
-        let requester = &record.terms.requester;
-        let is_theirs = match role {
-            Role::Caller => requester.authenticated && requester.name == name,
-            Role::Bridge => record.bridge == name,
-        };
-        if is_theirs {
+        if is_chosen(&record) {
             let event = Event::Withdrawn { request: record.id };
             record.advance(write, State::Withdrawn, event).await?;
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sayso_protocol::{Code, RequestId, Timestamp};
-use sayso_vault_client::api::{Entry, State, Twin};
+use sayso_vault_client::api::{Approver, Entry, State, Twin};
 use sqlx::Row;
 
 use super::Record;
@@ -11,29 +11,43 @@ use crate::Vault;
 use crate::error::{Result, refuse};
 use crate::storage::Columns;
 
+const HISTORY: usize = 50;
+
 impl Vault {
-    pub(crate) async fn inbox(&self) -> Result<Vec<Entry>> {
+    /// What waits for the viewer's decision.
+    pub(crate) async fn inbox(&self, viewer: &Approver) -> Result<Vec<Entry>> {
         // The first condition is that of the partial index.
-        self.entries(
-            "SELECT * FROM requests WHERE state IN ('pending', 'approved')
-                AND state = 'pending' AND expires_at > $1 ORDER BY +seq",
-        )
-        .await
+        let pending = "SELECT * FROM requests WHERE state IN ('pending', 'approved') AND state = 'pending' ORDER BY +seq";
+        Ok(self
+            .entries(pending, viewer)
+            .await?
+            .filter(|entry| entry.state == State::Pending)
+            .collect())
     }
 
-    pub(crate) async fn history(&self) -> Result<Vec<Entry>> {
-        self.entries(
-            "SELECT * FROM requests WHERE state <> 'pending' OR expires_at <= $1
-                ORDER BY seq DESC LIMIT 50",
-        )
-        .await
+    pub(crate) async fn history(&self, viewer: &Approver) -> Result<Vec<Entry>> {
+        let latest =
+            self.entries("SELECT * FROM requests ORDER BY seq DESC LIMIT 500", viewer).await?;
+        Ok(latest.filter(|entry| entry.state != State::Pending).take(HISTORY).collect())
     }
 
-    async fn entries(&self, sql: &'static str) -> Result<Vec<Entry>> {
+    pub(crate) async fn pending_count(&self) -> Result<i64> {
+        let count = "SELECT COUNT(*) FROM requests WHERE state = 'pending' AND expires_at > $1";
+        Ok(sqlx::query_scalar(count).bind(self.now().0).fetch_one(&self.storage.readers).await?)
+    }
+
+    async fn entries(
+        &self,
+        sql: &'static str,
+        viewer: &Approver,
+    ) -> Result<impl Iterator<Item = Entry>> {
         let now = self.now();
-        let entry = |record: Record| Entry {
+        let entry = move |record: Record| Entry {
             id: record.id,
-            state: record.state_at(now),
+            state: match record.state_at(now) {
+                State::Pending if record.is_signed_by(&viewer.name) => State::Signed,
+                state => state,
+            },
             parked: record.held_until <= now,
             requester: record.terms.requester,
             target: record.terms.target.name,
@@ -43,12 +57,14 @@ impl Vault {
             created_at: record.created_at,
             expires_at: record.expires_at,
         };
-        let rows = sqlx::query(sql).bind(now.0).fetch_all(&self.storage.readers).await?;
-        rows.iter().map(|row| Record::from_row(row).map(entry)).collect()
+        let rows = sqlx::query(sql).fetch_all(&self.storage.readers).await?;
+        let records: Vec<_> = rows.iter().map(Record::from_row).collect::<Result<_>>()?;
+        Ok(records.into_iter().filter(|record| record.audience().includes(viewer)).map(entry))
     }
 
     /// The latest identical call that ran within the hour, or that may have run within the day.
-    pub(crate) async fn twin(&self, id: RequestId) -> Result<Option<Twin>> {
+    pub(crate) async fn twin(&self, id: RequestId, viewer: &Approver) -> Result<Option<Twin>> {
+        Record::read_as(&mut *self.storage.readers.acquire().await?, id, viewer).await?;
         let find = sqlx::query(
             "SELECT state, spent_at FROM requests WHERE likeness = (SELECT likeness FROM requests WHERE id = $1)
                 AND (state = 'succeeded' AND spent_at > $2 OR state IN ('spent', 'unknown') AND spent_at > $3)
@@ -62,10 +78,12 @@ impl Vault {
     }
 
     /// The raw request, as stored.
-    pub(crate) async fn undecided(&self, id: RequestId) -> Result<String> {
+    pub(crate) async fn undecided(&self, id: RequestId, viewer: &Approver) -> Result<String> {
         let mut db = self.storage.readers.acquire().await?;
-        let record = Record::read(&mut db, id).await?;
-        if record.approval.is_some() {
+        let record = Record::read_as(&mut db, id, viewer).await?;
+        if record.is_signed_by(&viewer.name)
+            || record.signatures.len() >= record.policy.people_needed()
+        {
             return refuse(Code::AlreadyDecided, "This request has already been approved.");
         }
         record.expect(&[State::Pending], self.now())?;

@@ -15,17 +15,21 @@ mod holding;
 mod listing;
 mod redeeming;
 
-use sayso_protocol::{Approval, Code, Kind, Level, Refusal, RequestId, Terms, Timestamp, json};
-use sayso_vault_client::api::{Holder, State};
+use sayso_protocol::{
+    Approval, Code, Digest, Kind, Level, Policy, Refusal, RequestId, Terms, Timestamp, json,
+};
+use sayso_vault_client::api::{Approver, Holder, State};
+use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
 pub(crate) use expiry::Alarm;
 pub(crate) use filing::Filing;
-pub(crate) use holding::withdraw_all_of;
+pub(crate) use holding::{withdraw_all_of, withdraw_signed_by};
 
 use crate::audit::{Event, Write};
 use crate::error::{Error, Result, refuse};
+use crate::signals::Audience;
 use crate::storage::Columns;
 use crate::{Vault, pairing};
 
@@ -39,11 +43,19 @@ pub(crate) struct Record {
     holder: Option<Holder>,
     /// From this time on the request is parked: no call is waiting on it.
     held_until: Timestamp,
-    approval: Option<Approval>,
+    policy: Policy,
+    signatures: Vec<Signature>,
     note: Option<String>,
     created_at: Timestamp,
     expires_at: Timestamp,
     spent_at: Option<Timestamp>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Signature {
+    person: String,
+    key: Digest,
+    approval: Approval,
 }
 
 fn not_found(id: RequestId) -> Refusal {
@@ -66,7 +78,8 @@ impl Record {
             state: row.word("state")?,
             holder: row.word("holder")?,
             held_until: Timestamp(row.try_get("held_until")?),
-            approval: row.json("approval")?,
+            policy: row.json("policy")?,
+            signatures: row.json("signatures")?,
             note: row.try_get("note")?,
             created_at: Timestamp(row.try_get("created_at")?),
             expires_at: Timestamp(row.try_get("expires_at")?),
@@ -85,6 +98,24 @@ impl Record {
         if record.bridge == bridge { Ok(record) } else { Err(not_found(id).into()) }
     }
 
+    /// So is a request that the viewer may not approve.
+    async fn read_as(db: &mut AnyConnection, id: RequestId, viewer: &Approver) -> Result<Self> {
+        let record = Self::read(db, id).await?;
+        if record.audience().includes(viewer) { Ok(record) } else { Err(not_found(id).into()) }
+    }
+
+    fn audience(&self) -> Audience {
+        if self.terms.is_enrolment() {
+            Audience::Admins
+        } else {
+            Audience::Approvers(self.policy.clone())
+        }
+    }
+
+    fn is_signed_by(&self, person: &str) -> bool {
+        self.signatures.iter().any(|signature| signature.person == person)
+    }
+
     /// Time alone ends a request, whether or not that has been recorded yet.
     fn state_at(&self, now: Timestamp) -> State {
         match self.state {
@@ -97,13 +128,15 @@ impl Record {
     fn expect(&self, wanted: &[State], now: Timestamp) -> Result<()> {
         match self.state_at(now) {
             state if wanted.contains(&state) => Ok(()),
-            State::Pending => refuse(Code::NotApproved, "Nobody has approved this request."),
+            State::Pending | State::Signed => {
+                refuse(Code::NotApproved, "This request lacks an approval.")
+            }
             State::Approved => refuse(Code::ApprovalReplayed, "This request is already approved."),
             State::Denied | State::Refused => {
                 refuse(Code::AlreadyDecided, format!("This request was {}.", self.state))
             }
             State::Withdrawn => refuse(Code::Withdrawn, "The requester withdrew this request."),
-            State::Expired if self.approval.is_some() => {
+            State::Expired if self.signatures.len() >= self.policy.people_needed() => {
                 refuse(Code::ApprovalExpired, "The approval expired before it was used.")
             }
             State::Expired => refuse(Code::RequestExpired, "This request has expired."),
@@ -144,19 +177,19 @@ impl Record {
 
     async fn save(&self, write: &mut Write<'_>) -> Result<()> {
         sqlx::query(
-            "UPDATE requests SET state = $2, holder = $3, held_until = $4, approval = $5, note = $6,
+            "UPDATE requests SET state = $2, holder = $3, held_until = $4, signatures = $5, note = $6,
                 expires_at = $7, spent_at = $8 WHERE id = $1",
         )
         .bind(self.id.to_string())
         .bind(self.state.to_string())
         .bind(self.holder.map(|holder| holder.0.to_string()))
         .bind(self.held_until.0)
-        .bind(self.approval.as_ref().map(json::text_of))
+        .bind(json::text_of(&self.signatures))
         .bind(&self.note)
         .bind(self.expires_at.0).bind(self.spent_at.map(|at| at.0))
         .execute(write.db())
         .await?;
-        write.announce(self.id, self.state);
+        write.announce(self.id, self.state, self.audience());
         Ok(())
     }
 }
@@ -175,7 +208,7 @@ impl Vault {
     }
 }
 
-async fn body(db: &mut AnyConnection, id: RequestId) -> Result<String> {
+pub(crate) async fn body(db: &mut AnyConnection, id: RequestId) -> Result<String> {
     let find = sqlx::query_scalar("SELECT request FROM bodies WHERE id = $1").bind(id.to_string());
     Ok(find.fetch_optional(db).await?.ok_or_else(|| not_found(id))?)
 }

@@ -32,7 +32,7 @@ impl Vault {
             return refuse(Code::Unauthorized, "The caller's token was revoked while it waited.");
         }
 
-        let approvals = record.approval.iter().cloned().collect();
+        let approvals = record.signatures.iter().map(|it| it.approval.clone()).collect();
         let (audience, until) = (by.call.target.principal, record.expires_at);
         (record.note, record.held_until, record.spent_at) = (None, holding::NEVER, Some(now));
         record.advance(&mut write, State::Spent, Event::Redeemed { request: id }).await?;

@@ -64,8 +64,13 @@ pub async fn described(opened: &Opened) -> Result<String, Refusal> {
     } else {
         ""
     };
+    let quorum = match opened.request().policy.people_needed() {
+        1 => String::new(),
+        people => format!(" It needs {people} people."),
+    };
     Ok(format!(
-        "{}{repeat}\nExpires in {}:{:02}.{attested}\n",
+        "Through   {}\n{}{repeat}\nExpires in {}:{:02}.{quorum}{attested}\n",
+        Text::line(&opened.vault().name),
         opened.review()?,
         left / 60,
         left % 60

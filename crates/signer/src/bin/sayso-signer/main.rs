@@ -2,6 +2,7 @@
 
 mod decide;
 mod interactive;
+mod keys;
 mod pair;
 mod prompt;
 mod show;
@@ -37,6 +38,16 @@ enum Command {
     },
     /// Print the id of this signer's key, for a guard's owner to check.
     Key,
+    /// Change the passphrase.
+    Passphrase {
+        #[command(flatten)]
+        old: PassphraseSource,
+        /// Read the new one from a file.
+        #[arg(long, value_name = "FILE")]
+        new_passphrase_file: Option<PathBuf>,
+    },
+    /// Make a recovery key, and enrol it in each paired vault.
+    RecoveryKey(PassphraseSource),
     /// Show the undecided requests.
     List {
         /// Print an array of {id, digest, target, command}.
@@ -94,10 +105,11 @@ async fn run(command: Option<Command>) -> Result<()> {
         Command::Show { json } => show::show(json),
         Command::Pair(args) => pair::pair(&signer, args).await,
         Command::Unpair { url } => pair::unpair(&signer, &url),
-        Command::Key => {
-            println!("{}", signer.identity()?.public.id());
-            Ok(())
+        Command::Key => keys::print_id(&signer),
+        Command::Passphrase { old, new_passphrase_file } => {
+            keys::change_passphrase(&signer, &old, &new_passphrase_file.into()).await
         }
+        Command::RecoveryKey(passphrase) => keys::make_recovery_key(&signer, &passphrase).await,
         Command::List { json } => decide::list(&signer, json).await,
         Command::Approve { id, digest, passphrase } => {
             decide::approve(&signer, id, digest, &passphrase).await

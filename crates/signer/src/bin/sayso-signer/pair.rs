@@ -1,8 +1,10 @@
 //! `pair` and `unpair`.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use sayso_protocol::KeyKind;
-use sayso_signer::Identity;
+use sayso_signer::{Identity, RecoveryKey};
 use sayso_vault_client::Link;
 
 use crate::Signer;
@@ -18,6 +20,9 @@ pub struct Args {
     /// Your name, as the vault and its log will show it. The default is your login name.
     #[arg(long)]
     name: Option<String>,
+    /// Let yourself in with the recovery key in this file, in place of an admin.
+    #[arg(long, value_name = "FILE")]
+    recovery_file: Option<PathBuf>,
     #[command(flatten)]
     passphrase: PassphraseSource,
 }
@@ -25,6 +30,15 @@ pub struct Args {
 pub async fn pair(signer: &Signer, args: Args) -> Result<()> {
     let link: Link = args.link.parse()?;
     signer.pairings.check(&link)?;
+    let read = |file: PathBuf| {
+        std::fs::read_to_string(&file).with_context(|| format!("Cannot read {}", file.display()))
+    };
+    let recovery = args
+        .recovery_file
+        .map(read)
+        .transpose()?
+        .map(|text| text.parse::<RecoveryKey>())
+        .transpose()?;
     let (identity, key) = match Identity::load(&signer.folder)? {
         Some(identity) => {
             let key = args.passphrase.with(async |given| identity.unlock(given).await).await?;
@@ -42,16 +56,19 @@ pub async fn pair(signer: &Signer, args: Args) -> Result<()> {
         }
     };
 
-    let claim = signer.pairings.claim(link, &identity, &key).await?;
+    let claim = signer.pairings.claim(link, "", &identity, &key).await?;
     drop(key);
     eprintln!("The short code is {}", claim.code);
     let codes_match = args.yes || confirm("Does the other end show the same code?")?;
-    if codes_match && claim.needs_admin {
+    claim.answer(codes_match).await?;
+    if let Some(recovery) = recovery.filter(|_| codes_match && claim.needs_admin) {
+        claim.vouch(&recovery).await?;
+    } else if codes_match && claim.needs_admin {
         eprintln!("This vault already has an approver. Waiting for its admin to approve you…");
     } else if codes_match && !args.yes {
         eprintln!("Waiting for the other end to confirm too…");
     }
-    println!("Paired with {}", claim.finish(codes_match).await?.url());
+    println!("Paired with {}", claim.finish().await?.url());
     Ok(())
 }
 

@@ -15,6 +15,12 @@ pub struct PassphraseSource {
     passphrase_file: Option<PathBuf>,
 }
 
+impl From<Option<PathBuf>> for PassphraseSource {
+    fn from(passphrase_file: Option<PathBuf>) -> Self {
+        Self { passphrase_file }
+    }
+}
+
 impl PassphraseSource {
     pub fn is_typed(&self) -> bool {
         self.passphrase_file.is_none()

@@ -1,0 +1,88 @@
+//! Keeping each paired vault's inbox and connection state current.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use sayso_protocol::{Code, Digest, Refusal};
+use sayso_review::Text;
+use sayso_signer::Vault;
+use sayso_vault_client::api::Entry;
+use tokio::task::JoinSet;
+
+use crate::app::App;
+use crate::state::{Key, Line, VaultState};
+
+const RECONNECT: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Followed {
+    vaults: Vec<Vault>,
+    _tasks: JoinSet<()>,
+}
+
+impl App {
+    /// Follows the vaults that are paired now, and no others. `local` is this home's own.
+    pub fn follow(self: &Arc<Self>, local: Option<Digest>) -> Result<(), Refusal> {
+        let vaults = self.pairings.vaults()?;
+        let unheard = |vault: &Vault| VaultState {
+            id: vault.id(),
+            name: Text::line(&vault.name),
+            url: vault.url().to_string(),
+            is_local: Some(vault.id()) == local,
+            is_connected: false,
+            problem: None,
+            keys: vec![],
+            waiting: vec![],
+            history: vec![],
+        };
+        self.change(|state| state.vaults = vaults.iter().map(unheard).collect());
+        let _tasks = vaults.iter().map(|vault| self.clone().follow_one(vault.clone())).collect();
+        *self.vaults.lock() = Followed { vaults, _tasks };
+        Ok(())
+    }
+
+    /// A stream that has gone quiet, as after sleep or a change of network, ends and is opened again.
+    async fn follow_one(self: Arc<Self>, vault: Vault) {
+        let id = vault.id();
+        let update = |change: &mut dyn FnMut(&mut VaultState)| {
+            self.change(|state| state.vaults.iter_mut().filter(|it| it.id == id).for_each(change));
+        };
+        let lines =
+            |entries: &[Entry]| entries.iter().map(|entry| Line::new(id, entry.clone())).collect();
+        let connection = async || -> Result<(), Refusal> {
+            // Events that come in a burst are answered by one reading.
+            let mut events = pin!(vault.events().await?.ready_chunks(1024));
+            loop {
+                let (waiting, history, keys) =
+                    tokio::try_join!(vault.inbox(), vault.history(), vault.own_keys())?;
+                update(&mut |it| {
+                    (it.is_connected, it.problem) = (true, None);
+                    (it.waiting, it.history) = (lines(&waiting), lines(&history));
+                    it.keys = keys
+                        .iter()
+                        .map(|key| Key { id: key.id, kind: key.kind, admin: key.admin })
+                        .collect();
+                });
+                if events.next().await.is_none() {
+                    return Ok(());
+                }
+            }
+        };
+        loop {
+            if let Err(refusal) = connection().await {
+                update(&mut |it| {
+                    (it.is_connected, it.problem, it.waiting) =
+                        (false, Some(refusal.clone().into()), vec![])
+                });
+            }
+            tokio::time::sleep(RECONNECT).await;
+        }
+    }
+
+    pub fn vault(&self, id: Digest) -> Result<Vault, Refusal> {
+        let found = self.vaults.lock().vaults.iter().find(|vault| vault.id() == id).cloned();
+        found.ok_or_else(|| Code::NotFound.because("That vault is not paired."))
+    }
+}

@@ -1,0 +1,66 @@
+// What is wrong with a vault or a link. It stays on the screen whatever else is.
+
+import { button, element, text } from "./dom.js";
+import { ask } from "./rust.js";
+
+/** @import { State, Vault } from "./types.js" */
+
+/** The version of the last link problem that was read. It outlasts any one inbox. */
+let dismissed = -1;
+
+export function createBanner() {
+  const root = element("div", { class: "banners", role: "alert" });
+  let drawn = "";
+
+  /** @param {State} state */
+  function update(state) {
+    const troubled = state.vaults.filter((vault) => vault.problem);
+    const [at, linkProblem] =
+      state.link_problem && state.link_problem[0] !== dismissed ? state.link_problem : [];
+    const key = JSON.stringify([troubled.map((vault) => [vault.id, vault.problem]), at]);
+    if (key === drawn) return;
+    drawn = key;
+    root.replaceChildren(...troubled.map(vaultBanner));
+    if (at === undefined || !linkProblem) return;
+    const dismiss = button("Dismiss", "small", () => {
+      dismissed = at;
+      update(state);
+    });
+    root.append(
+      element(
+        "div",
+        { class: "banner" },
+        element(
+          "p",
+          {},
+          "A link was refused. ",
+          text(linkProblem.cause),
+          " ",
+          text(linkProblem.next),
+        ),
+        dismiss,
+      ),
+    );
+  }
+  return { root, update };
+}
+
+/** @param {Vault} vault */
+function vaultBanner({ name, problem, is_local }) {
+  const isOutage = problem?.code === "vault_unavailable";
+  const heading =
+    problem?.code === "vault_key_changed" ? " is not the vault that you paired with. " : ": ";
+  return element(
+    "div",
+    { class: "banner" },
+    element(
+      "p",
+      {},
+      element("strong", {}, text(name), heading),
+      text(problem?.cause ?? []),
+      " ",
+      isOutage ? "Nothing from it can be approved until it is back." : text(problem?.next ?? []),
+    ),
+    is_local && button("Start it again", "small", () => ask("start", {})),
+  );
+}
