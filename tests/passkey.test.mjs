@@ -163,3 +163,21 @@ test("a passkey is enrolled and approves a call behind a guard, and no other ass
     ["approval_replayed", "approval_replayed"],
   );
 });
+
+test("a passkey that has been revoked is replaced by adding another", async (t) => {
+  const { home, app } = await firstRun(t);
+  const browser = await chromium(home);
+  const enrolled = async () =>
+    (await home.status()).approvers.find((key) => key.kind === "passkey");
+  const add = async () => {
+    await app.type("passkey-passphrase", PASSPHRASE);
+    await app.click("Add a passkey", "form button");
+    await browser.follow();
+    return (await until("the passkey", enrolled)).id;
+  };
+  await app.settings("Add a passkey");
+  const first = await add();
+  await app.shows("Your passkey is enrolled");
+  await home.output("sayso", "revoke", first);
+  assert.notEqual(await add(), first);
+});

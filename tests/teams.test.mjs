@@ -9,7 +9,7 @@ import { call, codeOf, stdioClient } from "./support/clients.mjs";
 import { Guard } from "./support/guard.mjs";
 import { Home } from "./support/home.mjs";
 import { startAgent } from "./support/issuer.mjs";
-import { Approver, Bridge } from "./support/outsider.mjs";
+import { Approver, Bridge, localVault, termsOf } from "./support/outsider.mjs";
 import { until } from "./support/processes.mjs";
 
 const TWO_OF_THREE = 'approvers = ["alice", "bob", "carol"]\nquorum = 2';
@@ -169,10 +169,11 @@ test("revoking a key holds at once, and revoking every key does not reopen the f
 test("a recovery key lets a new computer in, and approves no call", async (t) => {
   const [home, laptop] = [await Home.paired(t), new Home(t)];
   const written = await home.output("sayso-signer", "recovery-key", ...home.unlock);
-  const recover = async (text) => {
+  const recover = async (text, at = laptop, ...more) => {
     writeFileSync(laptop.path("recovery"), text);
-    return laptop.run("sayso-signer", [
+    return at.run("sayso-signer", [
       "pair",
+      ...more,
       await home.link(),
       "--yes",
       "--recovery-file",
@@ -181,6 +182,7 @@ test("a recovery key lets a new computer in, and approves no call", async (t) =>
     ]);
   };
   assert.match((await recover("0000 ".repeat(16))).stderr, /unknown_key/);
+  assert.match((await recover(written, new Home(t), "--name", "Another")).stderr, /lets in only/);
   assert.equal(
     (await recover(`\ufeff${written.toLowerCase().replaceAll(" ", "-")}\r\n`)).status,
     0,
@@ -207,6 +209,43 @@ test("a recovery key lets a new computer in, and approves no call", async (t) =>
     "wrong_key_kind",
   );
   assert.doesNotMatch(await home.output("sayso", "keys"), /recovery/);
+});
+
+test("an approval from before the rules were tightened is neither resumed nor spent", async (t) => {
+  const { home, alice, bridge } = await team(t, "");
+  const { id } = await bridge.submit(Bridge.call());
+  await alice.approve(id);
+  const { requester, target } = termsOf(Bridge.call());
+  const resumption = { requester, target, level: "click", holder: bridge.holder, hold_ms: 1000 };
+  const resume = async (policy) =>
+    (await bridge.ask(`requests/${id}/resume`, { ...resumption, policy })).code;
+  assert.deepEqual(
+    [await resume({}), await resume({ quorum: 2 })],
+    ["request_busy", "quorum_not_met"],
+  );
+
+  await home.daemon.stop();
+  home.configure({ targets: `[targets.bank]\n${TWO_OF_THREE}` });
+  await home.serve();
+  bridge.vault = localVault(home);
+  assert.equal(await resume({}), "quorum_not_met");
+  assert.equal((await bridge.redeem(id, Bridge.call())).code, "quorum_not_met");
+});
+
+test("an enrolment lapses with the key that asked for it, or when its name is taken meanwhile", async (t) => {
+  const { home, alice, bob } = await team(t, "");
+  const { key } = new Approver();
+  assert.equal((await bob.ask("keys", { recovery: key.keychain })).code, "not_admin");
+  await bob.ask("keys", key);
+  assert.equal((await alice.ask("inbox")).length, 1);
+  await home.output("sayso", "revoke", bob.id);
+  assert.deepEqual(await alice.ask("inbox"), []);
+
+  await new Approver().enrol(home, "ubuntu");
+  await new Approver().enrol(home, "ubuntu");
+  const [first, second] = await alice.ask("inbox");
+  assert.equal(await alice.approve(first.id), null);
+  assert.match((await alice.approve(second.id)).cause, /has been enrolled as ubuntu/);
 });
 
 test("the terminal signer's passphrase can be changed", async (t) => {

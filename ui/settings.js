@@ -63,6 +63,12 @@ function vaultSection({ id: vault, name, url, is_local }) {
   const about = element("div");
   const forPasskey = secret("Your passphrase", "passkey-passphrase");
   const forRecovery = secret("Your passphrase", "recovery-passphrase");
+  const recovery = fold(
+    "Make a recovery key",
+    form([forRecovery], "Make a recovery key", () =>
+      ask("add_recovery_key", { vault, passphrase: forRecovery.value() }),
+    ),
+  );
   const root = element(
     "section",
     { class: "vault" },
@@ -73,7 +79,7 @@ function vaultSection({ id: vault, name, url, is_local }) {
       element(
         "p",
         {},
-        "Touch ID, Windows Hello, a security key or a phone. No program here can copy it. Your browser opens to make it.",
+        "Touch ID, Windows Hello, a security key or a phone. Its private key never reaches Sayso. Your browser opens to make it.",
       ),
       form([forPasskey], "Add a passkey", async () => {
         const code = await ask("add_passkey", { vault, passphrase: forPasskey.value() });
@@ -82,12 +88,7 @@ function vaultSection({ id: vault, name, url, is_local }) {
           : "Your passkey is enrolled.";
       }),
     ),
-    fold(
-      "Make a recovery key",
-      form([forRecovery], "Make a recovery key", () =>
-        ask("add_recovery_key", { vault, passphrase: forRecovery.value() }),
-      ),
-    ),
+    recovery,
     !is_local &&
       fold(
         "Unpair",
@@ -102,7 +103,9 @@ function vaultSection({ id: vault, name, url, is_local }) {
 
   /** @param {Vault} now */
   function describe({ is_connected, problem, keys }) {
-    const role = keys.some((key) => key.admin) ? "an admin" : "an approver";
+    const isAdmin = keys.some((key) => key.admin);
+    const role = isAdmin ? "an admin" : "an approver";
+    recovery.hidden = !isAdmin;
     const standing = is_connected ? `Connected. You are ${role}.` : "Connecting…";
     about.replaceChildren(
       problem ? element("p", { class: "alert" }, text(problem.cause)) : element("p", {}, standing),

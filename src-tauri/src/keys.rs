@@ -95,9 +95,19 @@ impl App {
         let (identity, vault) = (self.identity()?, self.vault(vault)?);
         // A wrong passphrase is found before the browser opens.
         identity.unlock(passphrase.clone()).await?;
-        let key = Passkey::load_or_create(&self.folder, &identity.name).await?.public();
-        let code = Enrolment::code_of(&key);
-        Ok((!vault.add_key(key, &identity, passphrase).await?).then_some(code))
+        let enrol = async |passkey: Passkey| {
+            let is_enrolled =
+                vault.add_key(passkey.public(), &identity, passphrase.clone()).await?;
+            Ok::<_, Refusal>((!is_enrolled).then(|| Enrolment::code_of(&passkey.public())))
+        };
+        if let Some(passkey) = Passkey::load(&self.folder)? {
+            match enrol(passkey).await {
+                // It has been revoked, so a new one takes its place.
+                Err(refusal) if refusal.code == Code::UnknownKey => {}
+                done => return done,
+            }
+        }
+        enrol(Passkey::create(&self.folder, &identity.name).await?).await
     }
 
     pub async fn add_recovery_key(

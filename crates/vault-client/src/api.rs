@@ -88,6 +88,8 @@ pub struct Resumption {
     pub requester: Requester,
     pub target: TargetTerms,
     pub level: Level,
+    #[serde(default)]
+    pub policy: Policy,
     pub holder: Holder,
     pub hold_ms: u64,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use sayso_protocol::trust::{Change, Enrolment};
-use sayso_protocol::{ApproverKey, Code, Digest, RequestId, Requester, Verifier, json};
+use sayso_protocol::{ApproverKey, Code, Digest, KeyKind, RequestId, Requester, Verifier, json};
 use sayso_vault_client::api::Approver;
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
@@ -90,6 +90,12 @@ impl Vault {
     /// Asks to enrol another key for the signer's own person.
     pub(crate) async fn add_key(&self, signer: Approver, key: ApproverKey) -> Result<RequestId> {
         key.verifier()?;
+        if key.kind() == KeyKind::Recovery && !signer.admin {
+            return refuse(
+                Code::NotAdmin,
+                "Only an admin has a recovery key. An admin lets anyone else back in.",
+            );
+        }
         let mut write = self.write().await?;
         check_not_revoked(write.db(), key.id()).await?;
         let asker = Requester { name: signer.name.clone(), authenticated: true };
@@ -116,7 +122,7 @@ impl Vault {
             return refuse(Code::NotFound, "No enrolled key has that id.");
         }
         write.log(Event::KeyRevoked { approver: id }).await?;
-        ledger::withdraw_signed_by(&mut write, id).await?;
+        ledger::withdraw_resting_on(&mut write, id).await?;
         write.commit().await?;
         self.signals.hang_up();
         Ok(())
@@ -131,6 +137,10 @@ pub(crate) async fn enrol(
     request: Option<RequestId>,
 ) -> Result<()> {
     let (approver, admin) = (new.key.id(), new.admin || request.is_none());
+    if !new.known_person && all(write.db()).await?.iter().any(|it| it.name == new.name) {
+        let cause = format!("Someone has been enrolled as {} since this was asked.", new.name);
+        return Err(Code::AlreadyDecided.because(cause).then("Deny it, and pair again.").into());
+    }
     let inserted = sqlx::query(
         "INSERT INTO approvers VALUES ($1, $2, $3, $4, $5, NULL) ON CONFLICT (id) DO NOTHING",
     )

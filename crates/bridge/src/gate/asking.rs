@@ -92,8 +92,14 @@ impl Asking {
         let vault = self.bridge.vault.client().await?;
         let (holder, hold) = (Holder(RequestId::random()), self.bridge.hold);
         let target = (&self.target).into();
-        let resumption =
-            Resumption { requester, target, level: self.level, holder, hold_ms: millis(hold) };
+        let resumption = Resumption {
+            requester,
+            target,
+            level: self.level,
+            policy: self.policy.clone(),
+            holder,
+            hold_ms: millis(hold),
+        };
         let call = vault.resume(id, &resumption).await?.resumed.ok_or_else(|| {
             sayso_protocol::Code::VaultUnavailable.because("The vault did not return the call.")
         })?;

@@ -125,7 +125,7 @@ impl Identity {
         let aside = folder.join(format!("retired-{:.12}", self.public.id().to_string()));
         let set_aside = |name: &&str| std::fs::rename(folder.join(name), aside.join(name));
         home::private_folder(&aside).map_err(storage_failed)?;
-        ["vaults.json", "key.json"]
+        ["vaults.json", "passkey.json", "key.json"]
             .iter()
             .filter(|name| folder.join(name).exists())
             .try_for_each(set_aside)

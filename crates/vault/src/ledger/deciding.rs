@@ -2,7 +2,7 @@
 
 use sayso_protocol::limits::{MESSAGE_CHARS, check_length};
 use sayso_protocol::trust::Change;
-use sayso_protocol::{Approval, Code, Expected, Kind, RequestId};
+use sayso_protocol::{Approval, Code, Expected, KeyKind, Kind, RequestId};
 use sayso_vault_client::api::{Approver, Denial, State};
 
 use super::{Record, Signature, holding};
@@ -35,7 +35,7 @@ impl Vault {
 
         record.expires_at = record.expires_at.min(verified.statement().expires_at);
         record.signatures.push(Signature {
-            person: approver.name,
+            person: approver.name.clone(),
             key: approver.id,
             approval: approval.clone(),
         });
@@ -53,6 +53,15 @@ impl Vault {
                 record.advance(&mut write, State::Succeeded, event).await?;
                 match Change::from_call(&super::request(write.db(), id).await?.call)? {
                     Some(Change::Pin(pin)) => pins::apply(&mut write, &pin, id).await?,
+                    Some(Change::Enrol(new))
+                        if approver.kind == KeyKind::Recovery && new.name != approver.name =>
+                    {
+                        let cause = format!("This recovery key lets in only {}.", approver.name);
+                        return Err(Code::NotAllowed
+                            .because(cause)
+                            .then("Make your key under that name.")
+                            .into());
+                    }
                     Some(Change::Enrol(new)) => {
                         approvers::enrol(&mut write, &new, Some(id)).await?
                     }

@@ -151,6 +151,7 @@ impl Vault {
         let record = Record {
             id,
             bridge,
+            owner,
             terms,
             level,
             state: State::Pending,
@@ -163,7 +164,7 @@ impl Vault {
             created_at,
             expires_at,
         };
-        insert(write, &record, seq, (owner, likeness), bytes).await?;
+        insert(write, &record, seq, likeness, bytes).await?;
         let Record { policy, terms, .. } = record;
         write.notify(id, terms);
         let body =
@@ -187,9 +188,11 @@ impl Vault {
         let id = RequestId::random();
         let seq =
             write.log(Event::Refused { request: id, call: Some(&call), refusal: &refusal }).await?;
+        let nobody = Digest([0; 32]);
         let record = Record {
             id,
             bridge: bridge.to_owned(),
+            owner: nobody,
             terms: call,
             level: Level::Verified,
             state: State::Refused,
@@ -202,8 +205,7 @@ impl Vault {
             created_at: write.now,
             expires_at: write.now,
         };
-        let nobody = Digest([0; 32]);
-        insert(&mut write, &record, seq, (nobody, nobody), 0).await?;
+        insert(&mut write, &record, seq, nobody, 0).await?;
         write.commit().await
     }
 }
@@ -243,14 +245,14 @@ async fn insert(
     write: &mut Write<'_>,
     record: &Record,
     seq: i64,
-    (owner, likeness): (Digest, Digest),
+    likeness: Digest,
     bytes: i64,
 ) -> Result<()> {
     sqlx::query("INSERT INTO requests VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, '[]', $12, $13, $14, NULL, $15)")
         .bind(record.id.to_string())
         .bind(seq)
         .bind(&record.bridge)
-        .bind(owner.to_string())
+        .bind(record.owner.to_string())
         .bind(likeness.to_string())
         .bind(json::text_of(&record.terms))
         .bind(record.level.to_string())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sayso_protocol::{Code, Digest, Kind, RequestId, Timestamp};
+use sayso_protocol::{Code, Digest, Kind, Level, Policy, RequestId, Timestamp};
 use sayso_vault_client::api::{Decision, Holder, Release, Resumption, Role, State, Ticket};
 
 use super::{Record, not_found};
@@ -59,6 +59,20 @@ impl Vault {
         Ok(record.decision(now))
     }
 
+    /// A request that was filed under looser rules than today's must not run.
+    pub(super) fn check_demands(&self, record: &Record, asked: (Level, Policy)) -> Result<()> {
+        let target = &record.terms.target;
+        let (level, policy) = self.settings.tighten(&target.name, &target.principal, asked);
+        if record.level < level {
+            return refuse(Code::LevelTooLow, "The target now needs a higher level of approval.");
+        }
+        if record.policy.clone().and(&policy) != record.policy {
+            let cause = "The target's approvers, keys or quorum have changed since this was asked.";
+            return Err(Code::QuorumNotMet.because(cause).then("Make the call again.").into());
+        }
+        Ok(())
+    }
+
     pub(crate) async fn resume(
         &self,
         bridge: &str,
@@ -75,9 +89,7 @@ impl Vault {
             return Err(not_found(id).into());
         }
         record.expect(&[State::Pending, State::Approved, State::Denied], write.now)?;
-        if record.level < by.level {
-            return refuse(Code::LevelTooLow, "The target now needs a higher level of approval.");
-        }
+        self.check_demands(&record, (by.level, by.policy))?;
         if record.state != State::Denied && record.held_until > write.now {
             return refuse(Code::RequestBusy, "Another call is waiting on this request.");
         }
@@ -129,9 +141,12 @@ pub(crate) async fn withdraw_all_of(write: &mut Write<'_>, name: &str, role: Rol
     .await
 }
 
-pub(crate) async fn withdraw_signed_by(write: &mut Write<'_>, key: Digest) -> Result<()> {
-    withdraw_where(write, |record| record.signatures.iter().any(|signature| signature.key == key))
-        .await
+/// Withdraws what a revoked key has signed, and the enrolments that its signer asked for.
+pub(crate) async fn withdraw_resting_on(write: &mut Write<'_>, key: Digest) -> Result<()> {
+    withdraw_where(write, |record| {
+        record.owner == key || record.signatures.iter().any(|signature| signature.key == key)
+    })
+    .await
 }
 
 async fn withdraw_where(write: &mut Write<'_>, is_chosen: impl Fn(&Record) -> bool) -> Result<()> {

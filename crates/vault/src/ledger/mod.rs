@@ -25,7 +25,7 @@ use sqlx::{AnyConnection, Row};
 
 pub(crate) use expiry::Alarm;
 pub(crate) use filing::Filing;
-pub(crate) use holding::{withdraw_all_of, withdraw_signed_by};
+pub(crate) use holding::{withdraw_all_of, withdraw_resting_on};
 
 use crate::audit::{Event, Write};
 use crate::error::{Error, Result, refuse};
@@ -37,6 +37,8 @@ use crate::{Vault, pairing};
 pub(crate) struct Record {
     pub id: RequestId,
     bridge: String,
+    /// Whose allowance it counts against.
+    owner: Digest,
     terms: Terms,
     level: Level,
     state: State,
@@ -73,6 +75,7 @@ impl Record {
         Ok(Self {
             id: row.word("id")?,
             bridge: row.try_get("bridge")?,
+            owner: row.word("owner")?,
             terms: row.json("terms")?,
             level: row.word("level")?,
             state: row.word("state")?,

@@ -26,6 +26,7 @@ impl Vault {
         record.expect(&[State::Approved], now)?;
         record.expect_holder(by.holder)?;
         record.terms.cover(&by.call)?;
+        self.check_demands(&record, (record.level, Default::default()))?;
         if let Some(token) = by.caller
             && !tokens::is_caller(write.db(), token, &record.terms.requester.name).await?
         {

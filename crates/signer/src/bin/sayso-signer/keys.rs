@@ -1,6 +1,6 @@
 //! `key`, `passphrase` and `recovery-key`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sayso_signer::RecoveryKey;
 
 use crate::Signer;
@@ -25,19 +25,23 @@ pub async fn change_passphrase(
 
 /// The key is printed before any vault is told of it, so that none can hold one which nobody has seen.
 pub async fn make_recovery_key(signer: &Signer, source: &PassphraseSource) -> Result<()> {
-    let (identity, vaults, recovery) =
-        (signer.identity()?, signer.vaults()?, RecoveryKey::random());
+    let (identity, recovery, mut vaults) = (signer.identity()?, RecoveryKey::random(), vec![]);
+    for vault in signer.vaults()? {
+        if vault.own_keys().await?.iter().any(|key| key.admin) {
+            vaults.push(vault);
+        }
+    }
+    ensure!(
+        !vaults.is_empty(),
+        "Only an admin has a recovery key. An admin lets anyone else back in."
+    );
     let passphrase =
         source.with(async |given| identity.unlock(given.clone()).await.map(|_| given)).await?;
-    eprintln!("Keep this away from this computer. With it, an admin can enrol a new key:");
+    eprintln!("Keep this away from this computer. It lets in a new key of yours:");
     println!("{}", recovery.expose());
     for vault in vaults {
-        let is_enrolled = vault.add_key(recovery.public(), &identity, passphrase.clone()).await?;
-        eprintln!(
-            "{}: {}",
-            vault.url(),
-            if is_enrolled { "enrolled" } else { "waiting for an admin" }
-        );
+        vault.add_key(recovery.public(), &identity, passphrase.clone()).await?;
+        eprintln!("Enrolled at {}", vault.url());
     }
     Ok(())
 }

@@ -46,7 +46,7 @@ enum Command {
         #[arg(long, value_name = "FILE")]
         new_passphrase_file: Option<PathBuf>,
     },
-    /// Make a recovery key, and enrol it in each paired vault.
+    /// Make a recovery key, and enrol it in each vault where you are an admin.
     RecoveryKey(PassphraseSource),
     /// Show the undecided requests.
     List {

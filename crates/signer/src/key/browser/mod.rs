@@ -48,11 +48,8 @@ impl Passkey {
         home::read_json(&file(folder)).map_err(storage_failed)
     }
 
-    /// The signer's passkey, which is made in the browser if there is none yet.
-    pub async fn load_or_create(folder: &Path, name: &str) -> Result<Self, Refusal> {
-        if let Some(passkey) = Self::load(folder)? {
-            return Ok(passkey);
-        }
+    /// Makes the signer's passkey in the browser. An earlier one is set aside.
+    pub async fn create(folder: &Path, name: &str) -> Result<Self, Refusal> {
         // Below the ranges that systems hand out to outgoing connections.
         let port = 20_000 + u16::from_le_bytes(random()) % 12_000;
         let (challenge, user) = (Base64(random::<32>().to_vec()), Base64(random::<16>().to_vec()));
@@ -60,6 +57,10 @@ impl Passkey {
             ceremony(port, json!({ "challenge": challenge, "user": user, "name": name })).await?;
         let passkey = Self { port, registration };
         passkey.public().verifier()?;
+        if let Some(old) = Self::load(folder)? {
+            let aside = format!("retired-passkey-{:.12}.json", old.public().id().to_string());
+            home::write_json(&folder.join(aside), &old).map_err(storage_failed)?;
+        }
         home::write_json(&file(folder), &passkey).map_err(storage_failed)?;
         Ok(passkey)
     }

@@ -1,14 +1,12 @@
-//! Shell text that is meant to upset the reader of it.
-#![cfg(test)]
-
-mod support;
+//! Dangers that are wrapped up, or sit in text that is meant to upset a tokenizer.
 
 use sayso_review::HazardKind::{self, *};
 use serde_json::{Value, json};
-use support::review;
+
+use crate::kinds;
 
 fn raises(kind: HazardKind, args: Value) -> bool {
-    review("act", &args.to_string(), "Do it").hazards.iter().any(|hazard| hazard.kind == kind)
+    kinds("act", &args, "Do it").contains(&kind)
 }
 
 #[test]
