@@ -115,7 +115,8 @@ fn split_roughly(text: &str) -> Vec<Command> {
     for piece in text.split_inclusive(['|', '&', ';', '\n', '(', ')', '`']) {
         let words = piece.trim_end_matches(['|', '&', ';', '\n', '(', ')', '`']);
         if !words.trim().is_empty() {
-            let unquoted = words.split_whitespace().map(unquote_str).collect();
+            let before_comment = words.split_whitespace().take_while(|word| !word.starts_with('#'));
+            let unquoted = before_comment.map(unquote_str).collect();
             commands.push(Command {
                 joiner: std::mem::take(&mut joiner),
                 words: unquoted,
