@@ -29,11 +29,13 @@ export function createPages({ digest, page_starts: starts, first_page }, scrolle
    */
   function draw(page, fields) {
     const [before, view] = [page.getBoundingClientRect(), scroller.getBoundingClientRect()];
+    // Read first: a page that shrinks at the very end moves the scroller by itself.
+    const scrolled = scroller.scrollTop;
     page.replaceChildren(...fields.map(fieldRow));
     page.style.height = "";
     // What is on the screen stays still when a page above it takes its real height.
     if (page.isConnected && before.top < view.top && before.bottom <= view.bottom) {
-      scroller.scrollTop += page.offsetHeight - before.height;
+      scroller.scrollTop = scrolled + page.offsetHeight - before.height;
     }
   }
 
