@@ -10,6 +10,20 @@ import { createSettings } from "./settings.js";
 
 /** @import { Line, State } from "./types.js" */
 
+/** @type {Promise<unknown>} */
+let lastTurn = Promise.resolve();
+
+/**
+ * Rust runs commands side by side, so a `close` could otherwise undo the `open` that follows it.
+ * @template T
+ * @param {() => Promise<T>} command
+ */
+function inTurn(command) {
+  const turn = lastTurn.then(command);
+  lastTurn = turn.catch(() => {});
+  return turn;
+}
+
 /** The last opening of a request link that was acted on. It outlasts any one inbox. */
 let followedLink = -1;
 
@@ -155,7 +169,7 @@ export function createInbox(approver) {
     }
     pane.replaceChildren();
     try {
-      const shown = await ask("open", { vault: line.vault, id: line.id });
+      const shown = await inTurn(() => ask("open", { vault: line.vault, id: line.id }));
       if (drawn !== key) return;
       decision = createDecision(shown, state.vaults.length > 1);
       decision.setUnlocked(state.unlocked);
@@ -166,7 +180,7 @@ export function createInbox(approver) {
   }
 
   function leave() {
-    if (decision) void ask("close", {});
+    if (decision) void inTurn(() => ask("close", {}));
     decision?.leave();
     decision = null;
     drawn = "";

@@ -22,8 +22,10 @@ async function measure(id) {
   const timeUntil = async (act, isDone) => {
     const start = performance.now();
     act();
-    do await frame();
-    while (!isDone());
+    do {
+      await frame();
+      if (performance.now() - start > 20_000) throw new Error(`${isDone} never held`);
+    } while (!isDone());
     return performance.now() - start;
   };
   const choose = () => document.querySelector(`[data-id="${id}"]`).click();
