@@ -71,6 +71,18 @@ export class Desktop {
     return stdout;
   }
 
+  namesOnBus() {
+    const bus = ["--dest", "org.freedesktop.DBus", "--object-path", "/org/freedesktop/DBus"];
+    return this.output(
+      "gdbus",
+      "call",
+      "--session",
+      ...bus,
+      "--method",
+      "org.freedesktop.DBus.ListNames",
+    );
+  }
+
   async startKeyring() {
     this.keyring = this.spawn("gnome-keyring-daemon", [
       "--foreground",
@@ -82,6 +94,11 @@ export class Desktop {
   }
 
   async openApp(more, args = []) {
+    // An app that finds an earlier one still on the bus hands over to it and exits.
+    await until(
+      "the last app to leave the bus",
+      async () => !/sayso/i.test(await this.namesOnBus()),
+    );
     const port = await freePort();
     const driver = this.spawn("WebKitWebDriver", [`--port=${port}`], {
       TAURI_WEBVIEW_AUTOMATION: "true",
@@ -236,7 +253,10 @@ export class Window {
   async close() {
     if (this.isClosed) return;
     this.isClosed = true;
+    const started = await run("pgrep", ["-P", this.driver.child.pid]);
     await this.send("", undefined, "DELETE");
     await this.driver.stop();
+    // The driver does not wait for the program that it started, and may leave it running.
+    for (const pid of started.stdout.match(/\d+/g) ?? []) await run("sh", ["-c", `kill ${pid}`]);
   }
 }
