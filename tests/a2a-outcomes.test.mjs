@@ -250,7 +250,7 @@ test("between MCP and A2A", async (t) => {
 
   await t.test("the vault has each outcome", async () => {
     await home.outcome(outcomes.at(-1)[1]);
-    const events = (await home.log()).map((entry) => JSON.parse(entry).event);
+    const events = await home.events();
     const reported = (id) =>
       events.find((it) => it.type === "reported" && it.request === id)?.outcome;
     const wrong = outcomes.map(([what, id, expected]) => ({ what, expected, found: reported(id) }));

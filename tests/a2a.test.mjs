@@ -4,7 +4,15 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { decodeJwt } from "jose";
-import { call, codeOf, errorOf, rawClient, stdioClient, textOf } from "./support/clients.mjs";
+import {
+  approved,
+  call,
+  codeOf,
+  errorOf,
+  rawClient,
+  stdioClient,
+  textOf,
+} from "./support/clients.mjs";
 import { Home } from "./support/home.mjs";
 import { Issuer, PRINCIPAL, startAgent } from "./support/issuer.mjs";
 import { until } from "./support/processes.mjs";
@@ -25,11 +33,7 @@ const messages = (home) =>
 const runOut = (issuer) =>
   until("the attestation to run out", () => Date.now() > issuer.issued.at(-1).expiresAt);
 
-async function approved(home, client, args) {
-  const result = call(client, "send_message", args);
-  await home.approve("send_message");
-  return result;
-}
+const delivered = (home, client, args) => approved(home, client, "send_message", args);
 
 test("a message reaches the agent once, after approval, with a receipt", async (t) => {
   const { home, issuer, client } = await setUp(t);
@@ -104,28 +108,28 @@ test("with the issuer down the agent receives nothing, and the approval stays us
 
 test("only a completed task or a direct reply is a success", async (t) => {
   const { home, client } = await setUp(t);
-  assert.match(textOf(await approved(home, client, { text: "reply" })), /^A direct reply/);
+  assert.match(textOf(await delivered(home, client, { text: "reply" })), /^A direct reply/);
   for (const text of ["fail", "reject"]) {
-    const result = await approved(home, client, { text });
+    const result = await delivered(home, client, { text });
     assert.equal(codeOf(result), "target_failed");
     assert.match(textOf(result), new RegExp(`I chose to ${text}`));
     assert.equal(await home.outcome(errorOf(result).id), "failed");
   }
   assert.equal(
-    codeOf(await approved(home, client, { text: "x", task_id: "no-such-task" })),
+    codeOf(await delivered(home, client, { text: "x", task_id: "no-such-task" })),
     "target_refused",
   );
 });
 
 test("a follow-up needs approval, and reading or cancelling one's own task never does", async (t) => {
   const { home, issuer, client } = await setUp(t);
-  const asked = await approved(home, client, { text: "ask" });
+  const asked = await delivered(home, client, { text: "ask" });
   assert.equal(codeOf(asked), "input_required");
   const { task_id, context_id } = asked.structuredContent;
-  const answered = await approved(home, client, { text: "this one", task_id, context_id });
+  const answered = await delivered(home, client, { text: "this one", task_id, context_id });
   assert.equal(answered.structuredContent.state, "TASK_STATE_COMPLETED");
 
-  const open = (await approved(home, client, { text: "ask" })).structuredContent.task_id;
+  const open = (await delivered(home, client, { text: "ask" })).structuredContent.task_id;
   issuer.isDown = true;
   assert.match(textOf(await call(client, "get_task", { task_id })), /Filed: this one/);
   assert.equal(codeOf(await call(client, "cancel_task", { task_id: open })), "no error");

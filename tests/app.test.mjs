@@ -46,9 +46,7 @@ test("the SDK's client writes a file through the filesystem server only when the
   await app.shows("It ran once");
   await app.screenshot("outcome");
 
-  const approvals = (await home.log())
-    .map((entry) => JSON.parse(entry).event.approval)
-    .filter(Boolean);
+  const approvals = (await home.events()).map((event) => event.approval).filter(Boolean);
   assert.deepEqual(
     approvals.map((it) => JSON.parse(it.statement).level),
     ["verified", "click"],

@@ -10,8 +10,7 @@ import { Approver, Bridge, api, sha256 } from "./support/outsider.mjs";
 import { until } from "./support/processes.mjs";
 
 async function setUp(t, config) {
-  const home = new Home(t, config);
-  await home.serve();
+  const home = await Home.served(t, config);
   return { home, approver: await new Approver().enrol(home), bridge: new Bridge(home) };
 }
 
@@ -57,9 +56,7 @@ test("each wrong approval is refused with its own code, and the target runs noth
   assert.equal(codeOf(await second), "denied");
   assert.equal(home.received().length, 1);
 
-  const logged = (await home.log())
-    .map((entry) => JSON.parse(entry).event.refusal?.code)
-    .filter(Boolean);
+  const logged = (await home.events()).map((event) => event.refusal?.code).filter(Boolean);
   assert.deepEqual(logged, [...Object.keys(wrong), "approval_replayed", "approval_replayed"]);
 });
 

@@ -11,13 +11,12 @@ import {
   exported,
   publicKeys,
   sealed,
-  setVault,
   spend,
   vaultKey,
   verdict,
 } from "./support/audit.mjs";
 import { allow, fate, inForce, signer } from "./support/bounds.mjs";
-import { call, codeOf, rawClient, stdioClient } from "./support/clients.mjs";
+import { call, codeOf, pinnedRecorder, rawClient } from "./support/clients.mjs";
 import { Home } from "./support/home.mjs";
 import { Approver, Bridge, termsOf } from "./support/outsider.mjs";
 import { until } from "./support/processes.mjs";
@@ -25,23 +24,11 @@ import { until } from "./support/processes.mjs";
 const SECRET = "hunter2";
 const secret = (word) => ({ text: `${SECRET} ${word}` });
 
-async function admitted(home, name) {
-  const person = await new Approver().enrol(home, name);
-  await home.approve("enrol_approver");
-  return person;
-}
-
-async function onRecorder(home) {
-  const client = await stdioClient(home, "recorder", home.recorder());
-  await home.approve("pin_tools");
-  return client;
-}
-
 /** A history with every kind of decision. The admin has a passkey, and the others Ed25519 keys. */
 async function live(t) {
   const home = await Home.paired(t);
-  const [bob, zoe] = [await admitted(home, "bob"), await admitted(home, "Zoë 😀")];
-  const client = await onRecorder(home);
+  const [bob, zoe] = [await home.admit("bob"), await home.admit("Zoë 😀")];
+  const client = await pinnedRecorder(home);
   await allow(
     home,
     client,
@@ -301,8 +288,8 @@ function isStored(home, word) {
 
 /** Ended requests, one of them on many pages, beside an open one, a pin and a standing approval. */
 async function withArguments(home) {
-  const bob = await admitted(home, "bob");
-  const client = await onRecorder(home);
+  const bob = await home.admit("bob");
+  const client = await pinnedRecorder(home);
   await allow(home, client, "write", secret("covered"), "--any", "text");
   const bridge = new Bridge(home);
   const open = await bridge.submit(Bridge.call(secret("open")));
@@ -344,10 +331,7 @@ test("erasing leaves no trace in the vault's files, and spares what is still nee
 });
 
 test("arguments are erased when their retention period ends", async (t) => {
-  const home = new Home(t);
-  setVault(home, 'keep_arguments = "1s"');
-  await home.serve();
-  await home.pair();
+  const home = await Home.paired(t, { vault: 'keep_arguments = "1s"' });
   const { assertAllElseWorks } = await withArguments(home);
   await until("the arguments to go", () => stored(home).length === 0);
   await assertAllElseWorks();

@@ -71,8 +71,7 @@ async function throughSayso(t, { transport, rule }) {
     transport === "HTTP"
       ? `mcp = "${await httpServer(t)}"\nprincipal = "self"`
       : `command = ${JSON.stringify([process.execPath, peer("conformance/stdio.mjs")])}`;
-  const home = new Home(t, { targets: `[targets.suite]\n${place}\n${rule} = ["*"]` });
-  await home.serve();
+  const home = await Home.served(t, { targets: `[targets.suite]\n${place}\n${rule} = ["*"]` });
   // Whatever the rule, unknown methods ask, and so do some answers to a target's questions.
   const { approved, ready } = approveAll(home);
   await ready;

@@ -6,7 +6,7 @@ import { createServer } from "node:http";
 import { test } from "node:test";
 import { UnsecuredJWT, decodeJwt } from "jose";
 import Provider from "oidc-provider";
-import { call, codeOf, errorOf, httpClient, stdioClient } from "./support/clients.mjs";
+import { approved, call, codeOf, errorOf, httpClient, stdioClient } from "./support/clients.mjs";
 import { Home } from "./support/home.mjs";
 import { Issuer, PRINCIPAL } from "./support/issuer.mjs";
 import { TESTS, freePort, listen, run, until } from "./support/processes.mjs";
@@ -26,12 +26,6 @@ async function setUp(t, more = () => "", bridge = "") {
   await home.serve();
   await home.pair();
   return { home, issuer };
-}
-
-async function approved(home, client) {
-  const result = call(client, "write");
-  await home.approve("write");
-  return result;
 }
 
 test("each bad refresh is refused with its cause, nobody is asked, and reads go on", async (t) => {
@@ -68,7 +62,11 @@ test("each bad refresh is refused with its cause, nobody is asked, and reads go 
 
   issuer.instead = null;
   await issuer.rotate("ES256");
-  assert.equal(codeOf(await approved(home, client)), "no error", "a rotated key is picked up");
+  assert.equal(
+    codeOf(await approved(home, client, "write")),
+    "no error",
+    "a rotated key is picked up",
+  );
 });
 
 test("a revocation in mid-session is refused at once, and so is introspection being down", async (t) => {
@@ -77,7 +75,7 @@ test("a revocation in mid-session is refused at once, and so is introspection be
     ({ url }) => `introspection = "${url}/introspect"\nbudget = "20s"`,
   );
   const client = await stdioClient(home, "records");
-  assert.equal(codeOf(await approved(home, client)), "no error");
+  assert.equal(codeOf(await approved(home, client, "write")), "no error");
   for (const [change, cause] of [
     [{ isActive: false }, /revoked/],
     [{ isIntrospectionDown: true }, /introspection at .* failed.*503/],
@@ -174,6 +172,7 @@ command = ${JSON.stringify(printToken("records"))}\nissuer = "${url}"\naudience 
   const result = await approved(
     home,
     await httpClient(home, "records", (await run(node, args)).stdout.trim()),
+    "write",
   );
   assert.equal(result._meta["sayso/receipt"].principal, "records");
 
@@ -198,7 +197,7 @@ test("metrics count calls and refusals, and time attestations", async (t) => {
   );
   const client = await httpClient(home, "records", await home.output("sayso", "token", "ci"));
   await call(client, "echo");
-  await approved(home, client);
+  await approved(home, client, "write");
   issuer.isActive = false;
   await call(client, "write");
 

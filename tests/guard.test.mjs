@@ -9,6 +9,7 @@ import { pathToFileURL } from "node:url";
 import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { createRemoteJWKSet, jwtVerify } from "jose";
 import {
+  approved,
   call,
   codeOf,
   errorOf,
@@ -29,12 +30,6 @@ async function setUp(t, tables) {
   const guard = await Guard.trusting(home, tables);
   guard.connect(home);
   return { home, guard };
-}
-
-async function approved(home, client, tool, args) {
-  const result = call(client, tool, args);
-  await home.approve(tool);
-  return result;
 }
 
 test("an unmodified MCP server behind a guard, over TLS, with the owner choosing what passes", async (t) => {

@@ -12,8 +12,7 @@ import { Approver, Bridge } from "./support/outsider.mjs";
 
 /** The test holds the vault's own key, and the person signs whatever it shows them. */
 async function setUp(t) {
-  const home = new Home(t);
-  await home.serve();
+  const home = await Home.served(t);
   const person = await new Approver().enrol(home);
   const guard = await Guard.trusting(
     home,

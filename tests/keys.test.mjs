@@ -81,8 +81,7 @@ async function tap(t, home, port, vaultPort) {
 }
 
 test("neither kind of private key, sealed or not, is in the daemon's files or traffic", async (t) => {
-  const home = new Home(t);
-  await home.serve();
+  const home = await Home.served(t);
   const [local, port] = [localVault(home), await freePort()];
   const traffic = await tap(t, home, port, Number(new URL(local.url).port));
   writeFileSync(

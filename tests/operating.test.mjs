@@ -139,7 +139,7 @@ async function assertEndedWell(service, children) {
 
 /** The last thing that the audit log says of a request. */
 async function fateOf(home, id) {
-  const events = (await home.log()).map((entry) => JSON.parse(entry).event);
+  const events = await home.events();
   const { type, outcome } = events.findLast((event) => event.request === id);
   return outcome ?? type;
 }

@@ -185,8 +185,7 @@ test("a freeze survives a crash, and only the passphrase lifts it", async (t) =>
 });
 
 test("a click does not lift a freeze, nor does a signature that was meant for an earlier one", async (t) => {
-  const home = new Home(t);
-  await home.serve();
+  const home = await Home.served(t);
   const [person, bridge] = [await new Approver().enrol(home), new Bridge(home)];
   assert.equal((await bridge.ask("freeze", {})).code, "unauthorized");
   await person.ask("freeze", {});

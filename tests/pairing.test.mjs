@@ -12,14 +12,8 @@ const tryPairing = (home, link) =>
 const codeIn = (process) =>
   until("a short code", () => /\d{4} \d{4} \d{4} \d{4}/.exec(process.stderr)?.[0]);
 
-async function served(t) {
-  const home = new Home(t);
-  await home.serve();
-  return home;
-}
-
 test("both ends show one code, and nothing is paired unless both agree", async (t) => {
-  const home = await served(t);
+  const home = await Home.served(t);
   for (const [operatorSays, signerSays, approvers] of [
     ["n", "y", 0],
     ["y", "n", 0],
@@ -38,7 +32,7 @@ test("both ends show one code, and nothing is paired unless both agree", async (
 });
 
 test("a used link, an altered one, and one with another vault's key all fail", async (t) => {
-  const [home, elsewhere] = [await served(t), await served(t)];
+  const [home, elsewhere] = [await Home.served(t), await Home.served(t)];
   const link = await home.link();
   const altered = (name, value) =>
     Object.assign(new URL(link), {

@@ -135,8 +135,7 @@ const SAVED = [
 
 for (const [what, name, save, entryOf] of SAVED) {
   test(`a file with ${what} is protected once, starts its server, and comes back byte for byte`, async (t) => {
-    const user = new User(t, { targets: '[targets.notes]\npass = ["echo"]' });
-    await user.serve();
+    const user = await User.served(t, { targets: '[targets.notes]\npass = ["echo"]' });
     const [command, ...args] = user.recorder();
     const original = save(
       quote(command),
@@ -193,8 +192,7 @@ test("an entry with no arguments, or an empty list of them, comes back as it was
 });
 
 test("a protected server keeps its environment and its client's variables", async (t) => {
-  const user = new User(t, { targets: '[targets.all]\npass = ["*"]' });
-  await user.serve();
+  const user = await User.served(t, { targets: '[targets.all]\npass = ["*"]' });
   const [node, script] = server("everything");
   const all = { command: "${env:NODE}", args: ["${script}"], env: { TOKEN: "sé cret $HOME" } };
   await user.output("sayso", "protect", user.write(CURSOR, { mcpServers: { all } }));
@@ -221,8 +219,7 @@ test("a protected server starts in its own folder, and its write waits for appro
 });
 
 test("a server whose name could be mistaken for something else still starts", async (t) => {
-  const user = new User(t, { targets: '[targets.taken]\ncommand = ["another"]' });
-  await user.serve();
+  const user = await User.served(t, { targets: '[targets.taken]\ncommand = ["another"]' });
   const [command, ...args] = user.recorder("--", "--hold");
   const names = ["vault", "taken", "--help", "", "${HOME}", 'my "nötes"/2'];
   const mcpServers = Object.fromEntries(names.map((name) => [name, { command, args }]));

@@ -13,6 +13,7 @@ import {
   codeOf,
   connect,
   errorOf,
+  pinnedRecorder,
   rawClient,
   server,
   stdioClient,
@@ -23,9 +24,7 @@ import { atEnd, binary, peer, run, until } from "./support/processes.mjs";
 
 async function setUp(t, config) {
   const home = await Home.paired(t, config);
-  const client = await stdioClient(home, "recorder", home.recorder());
-  await home.approve("pin_tools");
-  return { home, client };
+  return { home, client: await pinnedRecorder(home) };
 }
 
 /** Makes a call that must ask, and denies it. */

@@ -12,7 +12,7 @@ import { SAMPLES } from "./support/samples.mjs";
 
 const [ENTER, TAB, SPACE, END] = ["\ue007", "\ue004", " ", "\ue010"];
 const approvals = async (home) =>
-  (await home.log()).filter((entry) => JSON.parse(entry).event.type === "approved").length;
+  (await home.events()).filter((event) => event.type === "approved").length;
 
 for (const [theme, GTK_THEME] of [
   ["light", "Adwaita"],

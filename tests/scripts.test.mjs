@@ -176,8 +176,7 @@ test("the hook blocks when nobody answers, it is stopped, or Sayso is frozen or 
 });
 
 test("the hook blocks when there is no approver, or the vault is down", async (t) => {
-  const user = new User(t);
-  await user.serve();
+  const user = await User.served(t);
   assertEnds(await hook(user, event(user), "--timeout", "2s"), 2, /approver|pair/);
 
   await user.pair();

@@ -85,7 +85,7 @@ describe("with the default limits", { concurrency: true }, () => {
     client.bridge.child.stdin.end();
     await client.bridge.exited;
 
-    const events = (await office.log()).map((entry) => JSON.parse(entry).event);
+    const events = await office.events();
     const reports = events.filter(({ type }) => type === "reported");
     assert.deepEqual([tally()[0].isRefused, tally()[1].runs], [true, 1]);
     for (const { id, round, runs, isRefused } of tally()) {

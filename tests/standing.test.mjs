@@ -87,7 +87,7 @@ test("two hundred calls with forty writes in a project take three prompts, and a
       assert.equal(codeOf(await call(client, tool, args)), "no error", tool);
     assert.match(readFileSync(path, "utf8"), new RegExp(`export const total = ${round};`));
   }
-  const events = (await home.log()).map((entry) => JSON.parse(entry).event.type);
+  const events = (await home.events()).map((event) => event.type);
   assert.equal(events.filter((type) => type === "approved").length, 3);
   assert.deepEqual(await home.list(), []);
 
@@ -142,7 +142,7 @@ test("dots, a sibling with the same prefix, an extra argument and another tool a
 test("of a hundred racing calls on a limit of twenty, twenty run and the rest ask", async (t) => {
   const { home, client, project } = await onFiles(t);
   const decided = async (type) =>
-    (await home.log()).filter((entry) => JSON.parse(entry).event.type === type).length;
+    (await home.events()).filter((event) => event.type === type).length;
 
   // Ten wait when the bounds are signed, and ninety race for the uses that are left.
   const write = (n) => call(client, "write_file", file(project, n));
@@ -360,8 +360,7 @@ test("one that has run out covers nothing", async (t) => {
 
 test("revoking the key that signed one ends it", async (t) => {
   const { home, client } = await onRecorder(t);
-  const other = await new Approver().enrol(home);
-  await home.approve("enrol_approver");
+  const other = await home.admit();
   await allow(home, client, "write", {});
   await home.output("sayso", "revoke", /[0-9a-f]{64}/.exec(await signer(home, "key"))[0]);
   const next = call(client, "write");
@@ -409,8 +408,7 @@ test("behind a guard, covered calls run, and one through a link that only the gu
 
 /** The test holds the vault's own key, and the person has signed two uses of narrow bounds. */
 async function withForgedGrants(t, settings = "") {
-  const home = new Home(t);
-  await home.serve();
+  const home = await Home.served(t);
   const person = await new Approver().enrol(home);
   const guard = await Guard.trusting(
     home,

@@ -6,16 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { SignJWT } from "jose";
-import {
-  assertVerifies,
-  eventsOf,
-  exported,
-  setVault,
-  spend,
-  sql,
-  vaultKey,
-  withDatabase,
-} from "./support/audit.mjs";
+import { assertVerifies, exported, spend, sql, vaultKey, withDatabase } from "./support/audit.mjs";
 import { allow, inForce, signer } from "./support/bounds.mjs";
 import { codeOf, connect, stdioClient } from "./support/clients.mjs";
 import { Guard } from "./support/guard.mjs";
@@ -34,8 +25,10 @@ const records = (own) =>
 async function unpacked(t, name, retention = "forever") {
   const read = (file) => readFileSync(join(TESTS, "fixtures", name, file), "utf8");
   const [home, known] = [new Guard(t), JSON.parse(read("known.json"))];
-  home.configure({ targets: `[guard]\nlisten = "127.0.0.1:0"\n${records(home)}` });
-  setVault(home, `keep_arguments = "${retention}"`);
+  home.configure({
+    vault: `keep_arguments = "${retention}"`,
+    targets: `[guard]\nlisten = "127.0.0.1:0"\n${records(home)}`,
+  });
   for (const part of PARTS) {
     mkdirSync(home.path(part), { mode: 0o700 });
     writeFileSync(home.path(part, `${part}.key`), known[`${part}_key`], "base64");
@@ -198,13 +191,12 @@ test("a restored vault keeps its history, and runs nothing that was open when it
   await restored.daemon.stop();
   await restored.serve();
   assert.ok((await bridge.redeem(later.id, Bridge.call({ amount: 6 }))).grant);
-  assert.equal(eventsOf(await restored.log()).filter((it) => it.type === "restored").length, 1);
+  assert.equal((await restored.events()).filter((it) => it.type === "restored").length, 1);
   await assertVerifies(restored);
 });
 
 async function guarded(t) {
-  const home = new Home(t);
-  await home.serve();
+  const home = await Home.served(t);
   const alice = await new Approver().enrol(home, "alice");
   return { home, alice, guard: await Guard.trusting(home, records) };
 }

@@ -16,8 +16,7 @@ const TWO_OF_THREE = 'approvers = ["alice", "bob", "carol"]\nquorum = 2';
 
 /** Alice is the admin and has two keys. Dave is enrolled, and no target names him. */
 async function team(t, targets = `[targets.bank]\nprincipal = "bank"\n${TWO_OF_THREE}`) {
-  const home = new Home(t, { targets });
-  await home.serve();
+  const home = await Home.served(t, { targets });
   const alice = await new Approver().enrol(home, "alice");
   const others = [];
   for (const name of ["alice", "bob", "carol", "dave"]) {
@@ -269,14 +268,8 @@ test("the terminal signer's passphrase can be changed", async (t) => {
 });
 
 test("notify_command runs for a waiting request, and is given none of the call's arguments", async (t) => {
-  const home = new Home(t);
   const notify = `notify_command = ["sh", "-c", '{ env; echo "$#"; cat; } > told.part; mv told.part told', "notify"]`;
-  writeFileSync(
-    home.path("sayso.toml"),
-    readFileSync(home.path("sayso.toml"), "utf8").replace("[vault]", `[vault]\n${notify}`),
-  );
-  await home.serve();
-  await home.pair();
+  const home = await Home.paired(t, { vault: notify });
   const { id } = await new Bridge(home).submit({
     ...Bridge.call({ password: "hunter2" }),
     command: "$(touch ran)",

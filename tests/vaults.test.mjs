@@ -9,12 +9,6 @@ import { Approver, Bridge, localVault } from "./support/outsider.mjs";
 import { binary, until } from "./support/processes.mjs";
 import { SAMPLES } from "./support/samples.mjs";
 
-async function served(t) {
-  const home = new Home(t);
-  await home.serve();
-  return home;
-}
-
 async function accept(app, name) {
   await app.shows("Pair with another vault?");
   await app.type("name", name);
@@ -24,7 +18,7 @@ async function accept(app, name) {
 }
 
 test("a link that starts the app waits through its first run, and pairs only on the same code", async (t) => {
-  const [home, remote] = [new Home(t), await served(t)];
+  const [home, remote] = [new Home(t), await Home.served(t)];
   const app = await (await Desktop.start(home)).openApp({}, [await remote.link()]);
   await app.setUp();
   await app.shows("Pair with another vault?");
@@ -44,7 +38,7 @@ test("a link that starts the app waits through its first run, and pairs only on 
 });
 
 test("two vaults share one inbox, a request's link only opens it, and a changed key is refused loudly", async (t) => {
-  const [{ home, desktop, app }, remote] = [await firstRun(t), await served(t)];
+  const [{ home, desktop, app }, remote] = [await firstRun(t), await Home.served(t)];
   await app.settings("Pair with another vault");
   await app.type("link", ` ${await remote.link()}`);
   await app.click("Continue");

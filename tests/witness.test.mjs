@@ -5,14 +5,13 @@ import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import {
   NO_DIGEST,
-  eventsOf,
   exported,
   publicKeys,
   tallied,
   verdict,
   withDatabase,
 } from "./support/audit.mjs";
-import { signer } from "./support/bounds.mjs";
+import { allowing, signer } from "./support/bounds.mjs";
 import { firstRun } from "./support/desktop.mjs";
 import { Home, PASSPHRASE } from "./support/home.mjs";
 import { Bridge } from "./support/outsider.mjs";
@@ -81,9 +80,8 @@ for (const [name, change, words] of [
     await whileDown(home, change);
     await assert.rejects(home.approve(request), /history_changed/);
     assert.match(await alarmOf(home), words);
-    const allowing = ["allow", request.id, "--digest", request.digest, ...home.unlock];
-    await assert.rejects(signer(home, ...allowing), /history_changed/);
-    assert.ok(!eventsOf(await home.log()).some((event) => event.type === "approved"));
+    await assert.rejects(signer(home, ...allowing(home, request, [])), /history_changed/);
+    assert.ok(!(await home.events()).some((event) => event.type === "approved"));
     assert.equal((await home.run("sayso-signer", ["checkpoint"])).stdout.trim(), kept);
 
     writeFileSync(home.path("guess"), "not the passphrase");
@@ -139,7 +137,7 @@ test("an alarm about one vault does not report an approval in another as failed"
   await whileDown(home, EDIT);
   const approving = ["approve", id, "--digest", request.digest, ...home.unlock];
   const { status } = await home.run("sayso-signer", approving);
-  const isApproved = eventsOf(await other.log()).some((event) => event.type === "approved");
+  const isApproved = (await other.events()).some((event) => event.type === "approved");
   assert.equal(status === 0, isApproved);
 });
 
@@ -157,7 +155,7 @@ test("the window raises the alarm, and approves nothing until the history is acc
   await app.screenshot("history-changed");
   assert.deepEqual(await app.accessibilityFaults(), []);
   const isApproved = async () =>
-    eventsOf(await home.log()).some((event) => event.type === "approved" && event.request === id);
+    (await home.events()).some((event) => event.type === "approved" && event.request === id);
   await app.approve();
   await app.shows("has been rewritten", "main");
   await app.screenshot("history-changed-refusal");

@@ -94,7 +94,7 @@ test("wherever the vault's disk runs out, a call that runs is on record", async 
   await home.serve("--only", "vault");
   const input = `${await home.output("sayso", "audit", "export")}\n`;
   assert.equal((await home.run("sayso", ["audit", "verify", "-"], { input })).status, 0);
-  const events = (await home.log()).map((entry) => JSON.parse(entry).event);
+  const events = await home.events();
   const redeemed = events.filter(({ type }) => type === "redeemed").map((it) => it.request);
   const successes = tries.filter(({ code }) => code === "ran");
   assert.deepEqual(ran(), ["first", ...successes.map(({ pages }) => pages)]);

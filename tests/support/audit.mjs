@@ -87,12 +87,6 @@ export async function sql(file, query) {
   return JSON.parse(await withDatabase(file, "print(json.dumps(list(db.execute(given))))", query));
 }
 
-/** Adds a line to `[vault]`. It holds from the next start. */
-export function setVault(home, line) {
-  const text = readFileSync(home.path("sayso.toml"), "utf8");
-  writeFileSync(home.path("sayso.toml"), text.replace("[vault]", `[vault]\n${line}`));
-}
-
 /** Has `person` approve a call, and redeems it. */
 export async function spend(home, person, call) {
   const bridge = new Bridge(home);

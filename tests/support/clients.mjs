@@ -32,6 +32,13 @@ export function stdioClient(home, target, command, ...rest) {
   return connect(home.t, new StdioClientTransport(launch), ...rest);
 }
 
+/** The SDK's client on the home's recorder, once its pin is signed. */
+export async function pinnedRecorder(home) {
+  const client = await stdioClient(home, "recorder", home.recorder());
+  await home.approve("pin_tools");
+  return client;
+}
+
 export async function httpClient(home, target, token, ...rest) {
   const url = new URL(`/mcp/${target}`, (await home.status()).bridge);
   const requestInit = { headers: { Authorization: `Bearer ${token}` } };
@@ -40,6 +47,13 @@ export async function httpClient(home, target, token, ...rest) {
 
 export const call = (client, name, args = {}, options) =>
   client.callTool({ name, arguments: args }, undefined, options);
+
+/** Makes a call, and approves it in the terminal signer. */
+export async function approved(home, client, tool, args) {
+  const result = call(client, tool, args);
+  await home.approve(tool);
+  return result;
+}
 
 export const errorOf = (result) => result._meta?.["sayso/error"];
 export const codeOf = (result) => (result.isError ? errorOf(result)?.code : "no error");

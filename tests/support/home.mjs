@@ -11,6 +11,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Approver } from "./outsider.mjs";
 import { newDatabase, sql } from "./postgres.mjs";
 import { atEnd, binary, peer, python, run, start, until } from "./processes.mjs";
 
@@ -35,10 +36,16 @@ export class Home {
     });
   }
 
+  /** A home whose daemon is running, with no approver. */
+  static async served(t, config) {
+    const home = new this(t, config);
+    await home.serve();
+    return home;
+  }
+
   /** A home whose daemon is running, with the terminal signer as its first approver. */
   static async paired(t, config) {
-    const home = new Home(t, config);
-    await home.serve();
+    const home = await this.served(t, config);
     await home.pair();
     return home;
   }
@@ -120,6 +127,13 @@ export class Home {
     return id;
   }
 
+  /** Enrols a scripted approver, whom the terminal signer lets in. */
+  async admit(name) {
+    const person = await new Approver().enrol(this, name);
+    await this.approve("enrol_approver");
+    return person;
+  }
+
   async deny(command, ...args) {
     await this.output("sayso-signer", "deny", (await this.request(command)).id, ...args);
   }
@@ -149,10 +163,15 @@ print(json.dumps([row[0] for row in sqlite3.connect(sys.argv[1]).execute("SELECT
     return JSON.parse(stdout);
   }
 
+  /** What the audit log's entries record, oldest first. */
+  async events() {
+    return (await this.log()).map((entry) => JSON.parse(entry).event);
+  }
+
   /** Waits for the outcome that the bridge reports for a request. */
   outcome(id) {
     return until("an outcome", async () => {
-      const events = (await this.log()).map((entry) => JSON.parse(entry).event);
+      const events = await this.events();
       return events.find((event) => event.type === "reported" && event.request === id)?.outcome;
     });
   }

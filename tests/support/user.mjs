@@ -24,13 +24,6 @@ export class User extends Home {
     this.project = this.folder("project");
   }
 
-  static async paired(t, config) {
-    const user = new User(t, config);
-    await user.serve();
-    await user.pair();
-    return user;
-  }
-
   run(program, args, options) {
     return super.run(program, args, { cwd: this.project, ...options });
   }
