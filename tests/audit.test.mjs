@@ -12,11 +12,11 @@ import {
   publicKeys,
   sealed,
   spend,
-  vaultKey,
   verdict,
 } from "./support/audit.mjs";
 import { allow, fate, inForce, signer } from "./support/bounds.mjs";
 import { call, codeOf, pinnedRecorder, rawClient } from "./support/clients.mjs";
+import { vaultKey } from "./support/grants.mjs";
 import { Home } from "./support/home.mjs";
 import { Approver, Bridge, termsOf } from "./support/outsider.mjs";
 import { until } from "./support/processes.mjs";

@@ -1,14 +1,16 @@
 // A hostile bridge and a hostile vault against a guard. Each verdict is what the target received.
 
 import assert from "node:assert/strict";
-import { createPrivateKey, generateKeyPairSync, randomBytes } from "node:crypto";
-import { readFileSync, rmSync } from "node:fs";
+import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
 import { test } from "node:test";
-import { SignJWT } from "jose";
+import { WRITE_TOOL, mintGrant } from "./support/grants.mjs";
 import { Guard } from "./support/guard.mjs";
 import { Home } from "./support/home.mjs";
 import { startAgent } from "./support/issuer.mjs";
-import { Approver, Bridge } from "./support/outsider.mjs";
+import { Approver, Bridge, termsOf } from "./support/outsider.mjs";
+
+const randomId = () => randomBytes(16).toString("hex");
 
 /** The test holds the vault's own key, and the person signs whatever it shows them. */
 async function setUp(t) {
@@ -20,39 +22,23 @@ async function setUp(t) {
 command = ${JSON.stringify(own.recorder())}\nprincipal = "tools"\npass = ["echo"]\nblock = ["crash"]
 [guard.targets.agent]\na2a = "${await startAgent(own)}"\nprincipal = "agent"\nblock = ["cancel_task"]`,
   );
-  const vaultKey = createPrivateKey({
-    key: readFileSync(home.path("vault", "vault.key")),
-    format: "der",
-    type: "pkcs8",
-  });
 
   const signed = (call, { by = person, edit } = {}) => {
-    const request = { id: randomBytes(16).toString("hex"), call, expires_at: Date.now() + 600_000 };
+    const request = { id: randomId(), call, expires_at: Date.now() + 600_000 };
     return {
       jti: request.id,
       aud: call.target.principal,
       approvals: [by.approval(request, edit, person.vault)],
     };
   };
-  const mint = (claims, key = vaultKey) => {
-    const iat = Math.floor(Date.now() / 1000);
-    return new SignJWT({ iss: person.vault.id, iat, exp: iat + 60, ...claims })
-      .setProtectedHeader({ alg: "EdDSA", typ: "sayso-grant+jwt" })
-      .sign(key);
-  };
+  const mint = (claims, key) => mintGrant(home, claims, key);
   return { guard, signed, mint };
 }
 
-const TOOL = {
-  name: "write",
-  description: "Edition 1",
-  inputSchema: { type: "object" },
-  annotations: { readOnlyHint: false },
-};
 const write = (more) => ({
   ...Bridge.call({ amount: 5 }, { principal: "tools" }),
   command: "write",
-  tool: TOOL,
+  tool: WRITE_TOOL,
   ...more,
 });
 const message = (args = { text: "hello" }) => ({
@@ -114,7 +100,7 @@ test("a hostile bridge gets nothing past the guard to an MCP server", async (t) 
     ["unsigned_content", grant, { meta: { tracestate: { any: "unsigned" } } }],
     ["invalid_grant", undefined, { name: "echo", inputResponses: { roots: [] } }],
     ["wrong_target", mint(signed(message()))],
-    ["tool_changed", mint(signed(write({ tool: { ...TOOL, description: "Harmless" } })))],
+    ["tool_changed", mint(signed(write({ tool: { ...WRITE_TOOL, description: "Harmless" } })))],
     ["blocked", mint(signed(write({ command: "crash" }))), { name: "crash" }],
   ];
   for (const [code, ...attempt] of attempts) assert.equal(await callTool(guard, ...attempt), code);
@@ -208,4 +194,80 @@ test("a hostile vault gets nothing past the guard", async (t) => {
   await guard.restart();
   assert.equal(await another(), "approval_expired", "even a guard that has lost its records");
   assert.equal(guard.received().length, 1);
+});
+
+/** The test holds the vault's own key, and the person has signed two uses of narrow bounds. */
+async function withForgedGrants(t, settings = "") {
+  const home = await Home.served(t);
+  const person = await new Approver().enrol(home);
+  const guard = await Guard.trusting(
+    home,
+    (own) =>
+      `[guard.targets.tools]\ncommand = ${JSON.stringify(own.recorder())}\nprincipal = "tools"\n${settings}`,
+  );
+  const usual = { ...Bridge.call({}, { principal: "tools" }), tool: WRITE_TOOL };
+  const constraints = { amount: { at_most: 10 }, memo: "any", path: { under: "/srv/a" } };
+  const bounds = {
+    requester: usual.requester,
+    target: usual.target,
+    kind: "tool",
+    tools: [{ name: "write", definition: termsOf(usual).tool, arguments: constraints }],
+    uses: 2,
+    until: Date.now() + 600_000,
+  };
+
+  function signed(args, edit) {
+    const change = {
+      requester: { name: "Outsider", authenticated: true },
+      target: { name: "vault", principal: "self", location: "", folder: null },
+      kind: "trust",
+      command: "standing_approval",
+      args,
+      binding_message: "A standing approval on bank",
+      tool: null,
+    };
+    const request = { id: randomId(), call: change, expires_at: bounds.until };
+    const standing = { id: request.id, bounds: JSON.stringify(args) };
+    return { standing, approvals: [person.approval(request, edit)] };
+  }
+
+  function attempt(claims, args, name = "write") {
+    const grant = mintGrant(home, { aud: "tools", jti: randomId(), ...claims });
+    return callTool(guard, grant, { name, arguments: { amount: 5, path: "/srv/a/b", ...args } });
+  }
+  return { guard, bounds, signed, attempt };
+}
+
+test("a guard by itself refuses a forged grant that is out of bounds, or past the uses", async (t) => {
+  const { guard, bounds, signed, attempt } = await withForgedGrants(t);
+  const honest = signed(bounds);
+  const claiming = (more) => ({ ...honest, standing: { ...honest.standing, ...more } });
+  const attempts = [
+    ["out_of_bounds", honest, { amount: 11 }],
+    ["out_of_bounds", honest, { path: "/srv/ab/c" }],
+    ["out_of_bounds", honest, { path: "/srv/a/../b" }],
+    ["out_of_bounds", honest, { also: true }],
+    ["out_of_bounds", honest, { memo: "report\u202efdp.sh" }],
+    ["out_of_bounds", honest, {}, "fail"],
+    ["out_of_bounds", signed({ ...bounds, target: { ...bounds.target, principal: "other" } })],
+    ["approval_expired", signed({ ...bounds, until: Date.now() - 1 })],
+    ["args_changed", claiming({ bounds: JSON.stringify({ ...bounds, uses: 100 }) })],
+    ["approval_replayed", claiming({ id: "0".repeat(32) })],
+    ["invalid_grant", { ...honest, approvals: [] }],
+  ];
+  for (const [code, ...rest] of attempts)
+    assert.equal(await attempt(...rest), code, JSON.stringify(rest));
+  assert.deepEqual(guard.received(), []);
+
+  const racers = await Promise.all(Array.from({ length: 6 }, () => attempt(honest)));
+  assert.deepEqual(racers.sort(), [...Array(4).fill("out_of_bounds"), "ran", "ran"]);
+  await guard.restart();
+  assert.equal(await attempt(honest), "out_of_bounds");
+  assert.equal(guard.received().length, 2);
+});
+
+test("a guard that takes a click for one call does not take a click for a standing approval", async (t) => {
+  const { bounds, signed, attempt } = await withForgedGrants(t, 'level = "click"');
+  assert.equal(await attempt(signed(bounds)), "ran");
+  assert.equal(await attempt(signed(bounds, (it) => (it.level = "click"))), "level_too_low");
 });

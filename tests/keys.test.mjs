@@ -1,7 +1,6 @@
 // The daemon never holds an approver's private key.
 
 import assert from "node:assert/strict";
-import { createPrivateKey } from "node:crypto";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { connect, createServer } from "node:tls";
@@ -9,6 +8,7 @@ import { xchacha20poly1305 } from "@noble/ciphers/chacha.js";
 import { argon2id } from "@noble/hashes/argon2.js";
 import canonicalize from "canonicalize";
 import { Desktop } from "./support/desktop.mjs";
+import { vaultKey } from "./support/grants.mjs";
 import { Home, PASSPHRASE } from "./support/home.mjs";
 import { Approver, localVault, sha256 } from "./support/outsider.mjs";
 import { TESTS, freePort, listen, run } from "./support/processes.mjs";
@@ -49,11 +49,7 @@ function unseal(sealed, publicKey) {
 
 /** Sits between every client and the vault, with the vault's own key, and keeps the plain text. */
 async function tap(t, home, port, vaultPort) {
-  const key = createPrivateKey({
-    key: readFileSync(home.path("vault", "vault.key")),
-    format: "der",
-    type: "pkcs8",
-  });
+  const key = vaultKey(home);
   const options = { host: "127.0.0.1", port: vaultPort, rejectUnauthorized: false };
   const cert = await new Promise((resolve) => {
     const probe = connect(options, () =>

@@ -1,7 +1,6 @@
 // Standing approvals: what their bounds cover, and what still asks.
 
 import assert from "node:assert/strict";
-import { createPrivateKey, randomBytes } from "node:crypto";
 import {
   existsSync,
   mkdirSync,
@@ -12,13 +11,11 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SignJWT } from "jose";
 import { allow, allowing, fate, inForce, receivedBy, signer } from "./support/bounds.mjs";
 import { call, codeOf, errorOf, httpClient, server, stdioClient } from "./support/clients.mjs";
 import { Guard } from "./support/guard.mjs";
 import { Home } from "./support/home.mjs";
 import { Issuer } from "./support/issuer.mjs";
-import { Approver, Bridge, termsOf } from "./support/outsider.mjs";
 import { until } from "./support/processes.mjs";
 
 /** The server may write anywhere in `work`, so only Sayso keeps it to the project. */
@@ -404,119 +401,4 @@ test("behind a guard, covered calls run, and one through a link that only the gu
   const refused = errorOf(await call(client, "write_file", file(project, "out/note")));
   assert.match(refused.cause, /out_of_bounds/);
   assert.deepEqual([existsSync(join(project, "second")), readdirSync(outside)], [true, []]);
-});
-
-/** The test holds the vault's own key, and the person has signed two uses of narrow bounds. */
-async function withForgedGrants(t, settings = "") {
-  const home = await Home.served(t);
-  const person = await new Approver().enrol(home);
-  const guard = await Guard.trusting(
-    home,
-    (own) =>
-      `[guard.targets.tools]\ncommand = ${JSON.stringify(own.recorder())}\nprincipal = "tools"\n${settings}`,
-  );
-  const key = readFileSync(home.path("vault", "vault.key"));
-  const vaultKey = createPrivateKey({ key, format: "der", type: "pkcs8" });
-  const tool = {
-    name: "write",
-    description: "Edition 1",
-    inputSchema: { type: "object" },
-    annotations: { readOnlyHint: false },
-  };
-  const usual = { ...Bridge.call({}, { principal: "tools" }), tool };
-  const constraints = { amount: { at_most: 10 }, memo: "any", path: { under: "/srv/a" } };
-  const bounds = {
-    requester: usual.requester,
-    target: usual.target,
-    kind: "tool",
-    tools: [{ name: "write", definition: termsOf(usual).tool, arguments: constraints }],
-    uses: 2,
-    until: Date.now() + 600_000,
-  };
-  const randomId = () => randomBytes(16).toString("hex");
-
-  function signed(args, edit) {
-    const change = {
-      requester: { name: "Outsider", authenticated: true },
-      target: { name: "vault", principal: "self", location: "", folder: null },
-      kind: "trust",
-      command: "standing_approval",
-      args,
-      binding_message: "A standing approval on bank",
-      tool: null,
-    };
-    const request = { id: randomId(), call: change, expires_at: bounds.until };
-    const standing = { id: request.id, bounds: JSON.stringify(args) };
-    return { standing, approvals: [person.approval(request, edit)] };
-  }
-
-  const clientInfo = { name: "x", version: "1" };
-  const params = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo };
-  async function attempt(claims, args, name = "write") {
-    const opened = await guard.post("/mcp/tools", { method: "initialize", params });
-    const session = { "mcp-session-id": opened.headers.get("mcp-session-id") };
-    const iat = Math.floor(Date.now() / 1000);
-    const all = {
-      iss: person.vault.id,
-      aud: "tools",
-      jti: randomId(),
-      iat,
-      exp: iat + 60,
-      ...claims,
-    };
-    const grant = await new SignJWT(all)
-      .setProtectedHeader({ alg: "EdDSA", typ: "sayso-grant+jwt" })
-      .sign(vaultKey);
-    const live = {
-      name,
-      arguments: { amount: 5, path: "/srv/a/b", ...args },
-      _meta: { "sayso/grant": grant },
-    };
-    const response = await guard.post(
-      "/mcp/tools",
-      { method: "tools/call", params: live },
-      session,
-    );
-    const { result } = await response.json();
-    await fetch(`${guard.url}/mcp/tools`, {
-      method: "DELETE",
-      headers: { authorization: `Bearer ${guard.token}`, ...session },
-    });
-    return errorOf(result)?.code ?? "ran";
-  }
-  return { guard, bounds, signed, attempt };
-}
-
-test("a guard by itself refuses a forged grant that is out of bounds, or past the uses", async (t) => {
-  const { guard, bounds, signed, attempt } = await withForgedGrants(t);
-  const honest = signed(bounds);
-  const claiming = (more) => ({ ...honest, standing: { ...honest.standing, ...more } });
-  const attempts = [
-    ["out_of_bounds", honest, { amount: 11 }],
-    ["out_of_bounds", honest, { path: "/srv/ab/c" }],
-    ["out_of_bounds", honest, { path: "/srv/a/../b" }],
-    ["out_of_bounds", honest, { also: true }],
-    ["out_of_bounds", honest, { memo: "report\u202efdp.sh" }],
-    ["out_of_bounds", honest, {}, "fail"],
-    ["out_of_bounds", signed({ ...bounds, target: { ...bounds.target, principal: "other" } })],
-    ["approval_expired", signed({ ...bounds, until: Date.now() - 1 })],
-    ["args_changed", claiming({ bounds: JSON.stringify({ ...bounds, uses: 100 }) })],
-    ["approval_replayed", claiming({ id: "0".repeat(32) })],
-    ["invalid_grant", { ...honest, approvals: [] }],
-  ];
-  for (const [code, ...rest] of attempts)
-    assert.equal(await attempt(...rest), code, JSON.stringify(rest));
-  assert.deepEqual(guard.received(), []);
-
-  const racers = await Promise.all(Array.from({ length: 6 }, () => attempt(honest)));
-  assert.deepEqual(racers.sort(), [...Array(4).fill("out_of_bounds"), "ran", "ran"]);
-  await guard.restart();
-  assert.equal(await attempt(honest), "out_of_bounds");
-  assert.equal(guard.received().length, 2);
-});
-
-test("a guard that takes a click for one call does not take a click for a standing approval", async (t) => {
-  const { bounds, signed, attempt } = await withForgedGrants(t, 'level = "click"');
-  assert.equal(await attempt(signed(bounds)), "ran");
-  assert.equal(await attempt(signed(bounds, (it) => (it.level = "click"))), "level_too_low");
 });

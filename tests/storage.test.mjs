@@ -5,10 +5,10 @@ import { cpSync, mkdirSync, readFileSync, readdirSync, statSync, writeFileSync }
 import { join } from "node:path";
 import { test } from "node:test";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { SignJWT } from "jose";
-import { assertVerifies, exported, spend, sql, vaultKey, withDatabase } from "./support/audit.mjs";
+import { assertVerifies, exported, spend, sql, withDatabase } from "./support/audit.mjs";
 import { allow, inForce, signer } from "./support/bounds.mjs";
 import { codeOf, connect, stdioClient } from "./support/clients.mjs";
+import { WRITE_TOOL, mintGrant } from "./support/grants.mjs";
 import { Guard } from "./support/guard.mjs";
 import { Home } from "./support/home.mjs";
 import { Approver, Bridge, localVault } from "./support/outsider.mjs";
@@ -49,26 +49,13 @@ async function atGuard(guard) {
   const requestInit = { headers: { Authorization: `Bearer ${guard.token}` } };
   const url = new URL("/mcp/records", guard.url);
   const client = await connect(guard.t, new StreamableHTTPClientTransport(url, { requestInit }));
-  const tool = {
-    name: "write",
-    description: "Edition 1",
-    inputSchema: { type: "object" },
-    annotations: { readOnlyHint: false },
-  };
-  const write = { ...Bridge.call({ n: 1 }, { principal: "records" }), command: "write", tool };
+  const call = Bridge.call({ n: 1 }, { principal: "records" });
+  const write = { ...call, command: "write", tool: WRITE_TOOL };
   const present = async (grant) => {
     const params = { name: "write", arguments: write.args, _meta: { "sayso/grant": grant } };
     return codeOf(await client.callTool(params));
   };
   return { write, present };
-}
-
-function minted(home, id, approval) {
-  return new SignJWT({ iss: localVault(home).id, aud: "records", jti: id, approvals: [approval] })
-    .setProtectedHeader({ alg: "EdDSA", typ: "sayso-grant+jwt" })
-    .setIssuedAt()
-    .setExpirationTime("60s")
-    .sign(vaultKey(home));
 }
 
 test("every migration has a fixture", () => {
@@ -114,7 +101,8 @@ for (const name of FIXTURES)
 
     const { write, present } = await atGuard(home);
     const again = alice.approval({ id: spent, call: write, expires_at: Date.now() + 60_000 });
-    assert.equal(await present(await minted(home, spent, again)), "approval_replayed");
+    const replay = await mintGrant(home, { aud: "records", jti: spent, approvals: [again] });
+    assert.equal(await present(replay), "approval_replayed");
     assert.equal(await present((await spend(home, alice, write)).grant), "no error");
     assert.equal(home.received().length, 1);
     await assertVerifies(home);

@@ -1,11 +1,10 @@
 // People, quorums, revoking, recovery, and being told of a request.
 
 import assert from "node:assert/strict";
-import { createPrivateKey } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
-import { SignJWT } from "jose";
 import { call, codeOf, stdioClient } from "./support/clients.mjs";
+import { mintGrant } from "./support/grants.mjs";
 import { Guard } from "./support/guard.mjs";
 import { Home } from "./support/home.mjs";
 import { startAgent } from "./support/issuer.mjs";
@@ -80,11 +79,6 @@ test("at the guard two of three needs two people, and a key taken out of its fil
     async (own) =>
       `[guard.targets.agent]\na2a = "${await startAgent(own)}"\nprincipal = "agent"\n${TWO_OF_THREE}`,
   );
-  const vaultKey = createPrivateKey({
-    key: readFileSync(home.path("vault", "vault.key")),
-    format: "der",
-    type: "pkcs8",
-  });
   const message = {
     ...Bridge.call({ text: "hello" }, { principal: "agent" }),
     kind: "message",
@@ -95,21 +89,16 @@ test("at the guard two of three needs two people, and a key taken out of its fil
     const request = {
       id: String(++serial).padStart(32, "0"),
       call: message,
-      expires_at: Date.now() + 60_000,
+      expires_at: Date.now() + 600_000,
     };
     const claims = {
-      iss: alice.vault.id,
       aud: "agent",
       jti: request.id,
       approvals: people.map((by) => by.approval(request)),
     };
-    const grant = new SignJWT(claims)
-      .setProtectedHeader({ alg: "EdDSA", typ: "sayso-grant+jwt" })
-      .setIssuedAt()
-      .setExpirationTime("30s");
     const params = {
       message: { role: "ROLE_USER", parts: [{ text: "hello" }] },
-      metadata: { "sayso/grant": await grant.sign(vaultKey) },
+      metadata: { "sayso/grant": await mintGrant(home, claims) },
     };
     const { task } = (
       await (await guard.post("/a2a/agent", { method: "SendMessage", params })).json()

@@ -1,8 +1,8 @@
 // Exports, the two programs that verify them, and a vault's database as another SQLite sees it.
 
 import assert from "node:assert/strict";
-import { createPrivateKey, sign } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { sign } from "node:crypto";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import canonicalize from "canonicalize";
 import { Bridge, sha256 } from "./outsider.mjs";
@@ -46,11 +46,6 @@ export async function assertVerifies(home) {
     const said = await verdict(home, await exported(home, ...flags), await publicKeys(home));
     assert.ok(said.verified, said.cause);
   }
-}
-
-export function vaultKey(home) {
-  const key = readFileSync(home.path("vault", "vault.key"));
-  return createPrivateKey({ key, format: "der", type: "pkcs8" });
 }
 
 export const tallied = (tally, line) => sha256(Buffer.from(tally + sha256(line), "hex"));
