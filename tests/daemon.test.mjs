@@ -1,7 +1,7 @@
-// Starting, configuring and stopping the daemon.
+// Starting and stopping the daemon, and the files that it keeps.
 
 import assert from "node:assert/strict";
-import { readFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync, statSync } from "node:fs";
 import { test } from "node:test";
 import { call, codeOf, stdioClient } from "./support/clients.mjs";
 import { Home } from "./support/home.mjs";
@@ -60,55 +60,6 @@ test("a database from a newer version is refused, untouched", async (t) => {
   const before = readFileSync(file);
   assert.match((await home.run("sayso", ["serve"])).stderr, /format 99.*Upgrade Sayso/);
   assert.deepEqual(readFileSync(file), before);
-});
-
-test("a configuration that would weaken a promise, or has a slip in it, names the fault", async (t) => {
-  const home = new Home(t);
-  const cases = [
-    ['[bridge]\nholt = "45s"', /line 2[^]*unknown field `holt`, expected one of `listen`, `hold`/],
-    ['[bridge]\nlisten = "0.0.0.0:0"', /must be a loopback address/],
-    ['[targets.a]\na2a = "https://agent.example"', /targets\.a.*principal = "self"/],
-    [
-      '[targets.a]\na2a = "https://agent.example"\nprincipal = "them"',
-      /needs a \[targets\.a\.attestation\]/,
-    ],
-    ['[targets.a]\nmcp = "http://agent.example"\nprincipal = "self"', /line 2[^]*loopback only/],
-    [
-      '[targets.a]\na2a = "https://agent.example"\nprincipal = "self"\npass = ["*"]',
-      /every message/,
-    ],
-    [
-      '[targets.a]\ncommand = ["true"]\nenv = { A = "${NOT_SET_ANYWHERE}" }',
-      /NOT_SET_ANYWHERE is not set/,
-    ],
-    ['[targets.vault]\ncommand = ["true"]', /kept for the vault/],
-    ["[bridge]\nhold = 45", /line 2[^]*Write it like this: "45s"/],
-    ['[targets.a]\ncommand = ["true"]\nfolder = "nowhere"', /there is no folder .*nowhere/],
-    ['[guard.targets.a]\ncommand = ["true"]', /needs `principal`/],
-    [
-      '[guard.targets]\na = { command = ["true"], principal = "p" }\nb = { command = ["true"], principal = "p" }',
-      /principal of its own/,
-    ],
-    ["", /has no \[targets\.a\]/],
-  ];
-  for (const [text, fault] of cases) {
-    writeFileSync(home.path("sayso.toml"), text);
-    const { status, stderr } = await home.run("sayso", ["mcp", "a"]);
-    assert.equal(status, 1, text);
-    assert.match(stderr, fault);
-  }
-});
-
-test("a configuration saved on Windows works like a clean one", async (t) => {
-  const home = new Home(t, { targets: '[targets.a]\ncommand = ["true"]' });
-  writeFileSync(
-    home.path("sayso.toml"),
-    `\ufeff${readFileSync(home.path("sayso.toml"), "utf8").replaceAll("\n", "\r\n")}`,
-  );
-  await home.serve();
-  assert.deepEqual((await home.status()).targets, [
-    { name: "a", kind: "command", principal: "self", freshness: "not_needed" },
-  ]);
 });
 
 test("the terminal tour makes an approval, and leaves the person's own home alone", async (t) => {

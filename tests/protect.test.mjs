@@ -8,62 +8,35 @@ import {
   lstatSync,
   readFileSync,
   readdirSync,
-  realpathSync,
   statSync,
   symlinkSync,
 } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { MockAgent } from "./support/agent.mjs";
-import { call, codeOf, connect, server, textOf } from "./support/clients.mjs";
-import { binary, freePort, run } from "./support/processes.mjs";
-import { User } from "./support/user.mjs";
-
-const SAYSO = realpathSync(binary("sayso"));
-const CURSOR = ".cursor/mcp.json";
-const CODEX = ".codex/config.toml";
-const NOTES = { command: "npx", args: ["-y", "notes"] };
-const PLAIN = { mcpServers: { notes: NOTES } };
-const PLAIN_TOML = '[mcp_servers.notes]\ncommand = "npx"\nargs = ["-y", "notes"]\n';
+import {
+  CODEX,
+  CURSOR,
+  NOTES,
+  PLAIN,
+  PLAIN_TOML,
+  commented,
+  launch,
+  windows,
+} from "./support/client-files.mjs";
+import { call, codeOf, server, textOf } from "./support/clients.mjs";
+import { run } from "./support/processes.mjs";
+import { SAYSO, User } from "./support/user.mjs";
 
 const quote = JSON.stringify;
-const windows = (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`;
 const states = ({ servers }) => Object.fromEntries(servers.map((it) => [it.name, it.state]));
 const launched = ({ args }) => args.slice(args.indexOf("--") + 1);
 const backups = (user) =>
   existsSync(user.path("backups")) ? readdirSync(user.path("backups")) : [];
 
-/** Starts an entry as a client does, which passes on few of its own variables. */
-function launch(user, { command, args, env, cwd = user.project }, variables = {}) {
-  const expand = (word) => word.replace(/\$\{(.*?)\}/g, (_, name) => variables[name]);
-  const transport = new StdioClientTransport({
-    command: expand(command),
-    args: args.map(expand),
-    env: { HOME: user.env.HOME, ...env },
-    cwd,
-    stderr: "ignore",
-  });
-  return connect(user.t, transport);
-}
-
 async function git(user, ...args) {
   const { status, stderr } = await run("git", args, { env: user.env, cwd: user.project });
   assert.equal(status, 0, stderr);
 }
-
-const commented = (command, args) => `// My servers
-{
-\t"mcpServers": { /* "command": "old", */
-\t\t"notes": {
-\t\t\t"command": ${command}, // é, and a ] too
-\t\t\t"args": [ // in order
-\t\t\t\t${args.join(",\n\t\t\t\t")},
-\t\t\t],
-\t\t\t"env": { "SITE": "https://example.com/*", },
-\t\t},
-\t},
-}`;
 
 const table = (command, args) => `# Codex
 model = "large"
@@ -496,66 +469,5 @@ test("a mistake in sayso.toml does not stand in the way of unprotecting", async 
   await user.output("sayso", "protect", user.write(CURSOR, quote(PLAIN)));
   user.configure({ bridge: "nonsense" });
   await user.output("sayso", "unprotect");
-  assert.equal(user.read(CURSOR), quote(PLAIN));
-});
-
-test("an A2A agent added by its URL is reached from each client named, after approval", async (t) => {
-  const user = await User.paired(t);
-  const agent = await MockAgent.start(t, "1.0");
-  const clients = [
-    [CURSOR, windows(commented('"npx"', ['"notes"'])), "mcpServers"],
-    [".config/Code/User/mcp.json", "{}", "servers"],
-    [".config/Claude/claude_desktop_config.json", "", "mcpServers"],
-    [CODEX, PLAIN_TOML.trim(), "mcp_servers"],
-  ];
-  const to = clients.flatMap(([name, text]) => ["--to", user.write(name, text)]);
-  await user.output("sayso", "add", agent.url, "--acts-as-me", ...to);
-
-  for (const [name, text, key] of clients) {
-    const { mock, notes } = (await user.parse(name))[key];
-    assert.equal(notes?.command, text.includes("npx") ? "npx" : undefined);
-    const client = await launch(user, mock);
-    assert.ok((await client.listTools()).tools.some((tool) => tool.name === "send_message"));
-  }
-  const client = await launch(user, (await user.parse(CURSOR)).mcpServers.mock);
-  const sending = call(client, "send_message", { text: "Hello" });
-  const request = await user.request("send_message");
-  assert.deepEqual(agent.messages, []);
-  await user.approve(request);
-  assert.match(textOf(await sending), /Done/);
-});
-
-test("an agent added to a file with only a byte-order mark goes after the mark", async (t) => {
-  const user = new User(t);
-  const { url } = await MockAgent.start(t, "1.0");
-  await user.output("sayso", "add", url, "--acts-as-me", "--to", user.write(CURSOR, "\ufeff"));
-  assert.match(user.read(CURSOR), /^\ufeff\{"mcpServers".*\}\n$/s);
-});
-
-test("adding an agent twice makes one target, and a refused one changes nothing", async (t) => {
-  const user = new User(t, { targets: '[targets.files]\ncommand = ["notes"]' });
-  const { url } = await MockAgent.start(t, "0.3");
-  const settings = () => readFileSync(user.path("sayso.toml"), "utf8");
-  const original = settings();
-  await user.output("sayso", "add", url, "--acts-as-me", "--name", "my.agent");
-  const added = settings();
-  assert.ok(added.startsWith(`${original}\n[targets."my.agent"]`), added);
-  await user.output("sayso", "add", url, "--acts-as-me", "--name", "my.agent");
-
-  for (const [args, cause] of [
-    [[url], /--acts-as-me/],
-    [[url, "--acts-as-me", "--name", "files"], /already another target/],
-    [[url, "--acts-as-me", "--name", "vault"], /another name/],
-    [[`http://127.0.0.1:${await freePort()}`, "--acts-as-me"], /127\.0\.0\.1/],
-  ]) {
-    const { status, stderr } = await user.sayso("add", ...args);
-    assert.equal(status, 1);
-    assert.match(stderr, cause);
-  }
-  assert.equal(settings(), added);
-
-  const file = user.write(CURSOR, quote(PLAIN));
-  const clash = await user.sayso("add", url, "--acts-as-me", "--name", "notes", "--to", file);
-  assert.match(clash.stderr, /already has a server named "notes"/);
   assert.equal(user.read(CURSOR), quote(PLAIN));
 });

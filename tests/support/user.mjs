@@ -1,12 +1,14 @@
 // A person's account in a temporary folder, so that no command finds the machine's own clients.
 
 import assert from "node:assert/strict";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { runInNewContext } from "node:vm";
 import { Home } from "./home.mjs";
-import { python, run } from "./processes.mjs";
+import { binary, python, run } from "./processes.mjs";
 
+/** The path that `sayso` writes into a client's files. */
+export const SAYSO = realpathSync(binary("sayso"));
 const ELSEWHERE = /^(XDG_|GIT_|CLAUDE_CONFIG_DIR$|CODEX_HOME$|GEMINI_CLI_HOME$)/;
 
 /** Files are named from the account's home folder, and commands run in its `project`. */
@@ -35,6 +37,13 @@ export class User extends Home {
   /** What a command that must succeed prints with `--json`. */
   async report(...args) {
     return JSON.parse(await this.output("sayso", ...args, "--json"));
+  }
+
+  /** How `sayso doctor` exits, and its findings, one a line. */
+  async doctor() {
+    const { status, stdout } = await this.sayso("doctor", "--json");
+    const findings = JSON.parse(stdout).map((it) => `${it.verdict} ${it.about}: ${it.said}`);
+    return { status, said: findings.join("\n") };
   }
 
   file(name) {
@@ -67,4 +76,10 @@ export class User extends Home {
     assert.equal(stderr, "");
     return JSON.parse(stdout);
   }
+}
+
+/** A command exited with `expected`, and gave its cause on standard error alone. */
+export function assertEnds({ status, stdout, stderr }, expected, cause) {
+  assert.deepEqual([status, stdout], [expected, ""], stderr);
+  assert.match(stderr, cause);
 }
