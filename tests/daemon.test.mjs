@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import { readFileSync, readdirSync, statSync } from "node:fs";
 import { test } from "node:test";
+import { sql } from "./support/audit.mjs";
 import { call, codeOf, stdioClient } from "./support/clients.mjs";
 import { Home } from "./support/home.mjs";
-import { python, run } from "./support/processes.mjs";
 
 test("bridges that start together start one vault between them, which outlives them", async (t) => {
   const home = new Home(t);
@@ -54,17 +54,8 @@ test("a database from a newer version is refused, untouched", async (t) => {
   const home = await Home.paired(t);
   await home.daemon.stop();
   const file = home.path("vault", "vault.db");
-  const script =
-    "import sqlite3, sys\ndb = sqlite3.connect(sys.argv[1])\ndb.execute('INSERT INTO formats VALUES (99)')\ndb.commit()\ndb.close()";
-  await run(python(), ["-c", script, file]);
+  await sql(file, "INSERT INTO formats VALUES (99)");
   const before = readFileSync(file);
   assert.match((await home.run("sayso", ["serve"])).stderr, /format 99.*Upgrade Sayso/);
   assert.deepEqual(readFileSync(file), before);
-});
-
-test("the terminal tour makes an approval, and leaves the person's own home alone", async (t) => {
-  const home = new Home(t);
-  const said = await home.output("sayso-demo", "tour");
-  assert.match(said, /save_note[^]*hello\.txt[^]*was saved, once/);
-  assert.deepEqual(readdirSync(home.root).sort(), ["passphrase", "sayso.toml"]);
 });

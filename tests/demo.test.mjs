@@ -1,7 +1,7 @@
-// The demonstration: unattended, and on the app's Demo screen.
+// The demonstration: unattended, on the app's Demo screen, and as a tour in the terminal.
 
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { Desktop } from "./support/desktop.mjs";
 import { Home } from "./support/home.mjs";
@@ -101,4 +101,11 @@ test("the presenter chooses whom to compromise, signs in the real review, and sa
   await until("its home to go", () => left().length === 0);
   assert.deepEqual(await home.log(), ownLog);
   assert.match(await app.text("nav footer"), /Key locked/);
+});
+
+test("the terminal tour makes an approval, and leaves the person's own home alone", async (t) => {
+  const home = new Home(t);
+  const said = await home.output("sayso-demo", "tour");
+  assert.match(said, /save_note[^]*hello\.txt[^]*was saved, once/);
+  assert.deepEqual(readdirSync(home.root).sort(), ["passphrase", "sayso.toml"]);
 });

@@ -7,11 +7,12 @@ import { createServer } from "node:http";
 import { test } from "node:test";
 import canonicalize from "canonicalize";
 import { call, codeOf, stdioClient } from "./support/clients.mjs";
-import { Window, firstRun } from "./support/desktop.mjs";
+import { firstRun } from "./support/desktop.mjs";
 import { Guard } from "./support/guard.mjs";
 import { PASSPHRASE } from "./support/home.mjs";
 import { Approver, Bridge, localVault, sha256 } from "./support/outsider.mjs";
 import { atEnd, freePort, listen, start, until } from "./support/processes.mjs";
+import { Window } from "./support/window.mjs";
 
 async function chromium(home) {
   const port = await freePort();

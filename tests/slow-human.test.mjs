@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { DEFAULT_REQUEST_TIMEOUT_MSEC } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import { CreateTaskResultSchema, ResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import { pinnedClient } from "./peers/clerk/caller.mjs";
-import { heard } from "./peers/clerk/common.mjs";
+import { heard } from "./peers/clerk/messages.mjs";
 import { Office, ROUTES } from "./peers/clerk/office.mjs";
 import { codeOf, errorOf, rawClient, stdioClient } from "./support/clients.mjs";
 import { until } from "./support/processes.mjs";

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 import { Caller, OWN } from "./peers/clerk/caller.mjs";
-import { ANSWERS, QUESTIONS, heard } from "./peers/clerk/common.mjs";
+import { ANSWERS, QUESTIONS, heard } from "./peers/clerk/messages.mjs";
 import { Office, ROUTES } from "./peers/clerk/office.mjs";
 import { codeOf, errorOf } from "./support/clients.mjs";
 import { Guard } from "./support/guard.mjs";

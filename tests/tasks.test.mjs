@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CallToolResultSchema, ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { Caller, OWN } from "./peers/clerk/caller.mjs";
-import { ANSWERS, QUESTIONS, heard } from "./peers/clerk/common.mjs";
+import { ANSWERS, QUESTIONS, heard } from "./peers/clerk/messages.mjs";
 import { Office, ROUTES } from "./peers/clerk/office.mjs";
 import { codeOf, httpClient, server, stdioClient, textOf } from "./support/clients.mjs";
 import { until } from "./support/processes.mjs";

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as types from "@modelcontextprotocol/sdk/types.js";
 import { Caller, OWN, pinnedClient } from "./peers/clerk/caller.mjs";
-import { ANSWERS, LISTS, QUESTIONS, heard } from "./peers/clerk/common.mjs";
+import { ANSWERS, LISTS, QUESTIONS, heard } from "./peers/clerk/messages.mjs";
 import { Office, ROUTES } from "./peers/clerk/office.mjs";
 import { call, codeOf, stdioClient } from "./support/clients.mjs";
 import { until } from "./support/processes.mjs";

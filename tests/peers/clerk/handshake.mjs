@@ -5,7 +5,7 @@ import { appendFileSync } from "node:fs";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import * as types from "@modelcontextprotocol/sdk/types.js";
-import { CAPABILITIES, LISTS, QUESTIONS, said } from "./common.mjs";
+import { CAPABILITIES, LISTS, QUESTIONS, said } from "./messages.mjs";
 
 const server = new Server({ name: "clerk", version: "1" }, { capabilities: CAPABILITIES });
 const subscribed = new Set();

@@ -5,7 +5,7 @@ import { Home } from "../../support/home.mjs";
 import { Approver } from "../../support/outsider.mjs";
 import { peer, start, until } from "../../support/processes.mjs";
 
-export const clerk = (home, era, ...args) => [
+const clerk = (home, era, ...args) => [
   process.execPath,
   peer(`clerk/${era}.mjs`),
   home.path("received"),

@@ -6,7 +6,7 @@ import { appendFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
-import { CAPABILITIES, LISTS, QUESTIONS, said } from "./common.mjs";
+import { CAPABILITIES, LISTS, QUESTIONS, said } from "./messages.mjs";
 
 const [file, transport] = process.argv.slice(2);
 const OWN = "io.modelcontextprotocol/";

@@ -1,4 +1,4 @@
-// What the two clerks have in common: one speaks each of MCP's eras.
+// What the two clerks offer, ask and answer. One speaks each of MCP's eras.
 
 export const LISTS = ["tools", "prompts", "resources"];
 
