@@ -52,9 +52,9 @@ pub(crate) fn split(text: &str) -> Result<Vec<Command>, Unsplit> {
     let (mut tokens, mut last_end) = (tokens.iter().peekable(), 0);
     while let Some(token) = tokens.next() {
         let mut write = |command: &mut Command, token: &Token| {
-            let touches = token.location().start.index == last_end || command.written.is_empty();
+            let touches = token.location().start.byte_offset == last_end || command.written.is_empty();
             command.written.extend([if touches { "" } else { " " }, token.to_str()]);
-            last_end = token.location().end.index;
+            last_end = token.location().end.byte_offset;
         };
         match token {
             Token::Word(word, _) => {
