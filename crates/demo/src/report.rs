@@ -2,7 +2,7 @@
 //! and loads nothing.
 
 use anyhow::Result;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::stage::Stage;
@@ -27,7 +27,7 @@ pub async fn html(stage: &Stage, verdicts: &[Verdict]) -> Result<String> {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 title { "Sayso demonstration" }
-                style { (PreEscaped(include_str!("report.css"))) }
+                style { (Html::from_already_escaped_const(include_str!("report.css"))) }
             }
             body { main {
                 h1 { "Sayso: " (held) " of " (verdicts.len()) " promises held" }
@@ -58,11 +58,11 @@ pub async fn html(stage: &Stage, verdicts: &[Verdict]) -> Result<String> {
     Ok(page.into_string())
 }
 
-fn word(verdict: &Verdict) -> Markup {
+fn word(verdict: &Verdict) -> Html {
     html! { @if verdict.held { strong.good { "Held" } } @else { strong.bad { "Failed" } } }
 }
 
-fn scene(at: usize, verdict: &Verdict) -> Markup {
+fn scene(at: usize, verdict: &Verdict) -> Html {
     html! {
         h2 id={ "scene-" (at) } { (verdict.scene.title) }
         p { (word(verdict)) ". " (verdict.problem.as_deref().unwrap_or(verdict.scene.promise))

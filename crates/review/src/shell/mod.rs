@@ -52,7 +52,8 @@ pub(crate) fn split(text: &str) -> Result<Vec<Command>, Unsplit> {
     let (mut tokens, mut last_end) = (tokens.iter().peekable(), 0);
     while let Some(token) = tokens.next() {
         let mut write = |command: &mut Command, token: &Token| {
-            let touches = token.location().start.byte_offset == last_end || command.written.is_empty();
+            let touches =
+                token.location().start.byte_offset == last_end || command.written.is_empty();
             command.written.extend([if touches { "" } else { " " }, token.to_str()]);
             last_end = token.location().end.byte_offset;
         };
