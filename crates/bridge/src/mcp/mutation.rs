@@ -263,6 +263,8 @@ fn shortfall(
         };
     }
     let body = message.body()?;
+    // Found any later, this fault would read as a refusal of a call that has run.
+    replies::check_notes(message, &body)?;
     if let Some(failure) = failure {
         Ok(Some(Shortfall::Own(failure.clone())))
     } else if message.is_error() || body.get("isError") == Some("true") {

@@ -46,8 +46,19 @@ pub(crate) fn refusal_in(reply: &Message) -> Option<Refusal> {
 
 /// A result's `_meta`, or an error's `data`.
 pub(crate) fn notes_of(reply: &Message) -> Object<'_> {
-    let place = if reply.is_error() { "data" } else { "_meta" };
-    reply.body().and_then(|body| body.object(place)).unwrap_or_default()
+    reply.body().and_then(|body| body.object(place_of_notes(reply))).unwrap_or_default()
+}
+
+fn place_of_notes(reply: &Message) -> &'static str {
+    if reply.is_error() { "data" } else { "_meta" }
+}
+
+/// Refuses a reply that [`stamp`] could not add to. `body` is its own, already parsed.
+pub(crate) fn check_notes(reply: &Message, body: &Object) -> Result<(), Refusal> {
+    match body.get(place_of_notes(reply)) {
+        Some(notes) if notes.starts_with('{') => Object::parse(notes).map(drop),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn is_failure(reply: &Message) -> bool {
@@ -102,7 +113,7 @@ pub(crate) fn stamp(
     failure: Option<&Refusal>,
     receipt: Option<&Receipt>,
 ) -> Result<Message, Refusal> {
-    let place = if reply.is_error() { "data" } else { "_meta" };
+    let place = place_of_notes(&reply);
     Ok(match restamped(reply.body_text().unwrap_or_default(), place, failure, receipt)? {
         Some(body) => reply.with_body(&body),
         None => reply,
@@ -110,7 +121,7 @@ pub(crate) fn stamp(
 }
 
 /// The same for the notes in the member `place` of any value. `None` means no change.
-pub(crate) fn restamped(
+fn restamped(
     value: &str,
     place: &str,
     failure: Option<&Refusal>,
