@@ -60,7 +60,7 @@ impl AttestationConfig {
                 Source::url(url, values::headers(&self.headers)?).map_err(Error::msg)?
             }
             (_, Some(file), _) => Source::File(base.join(file)),
-            (.., Some([program, args @ ..])) => Source::Command(program.clone(), args.to_vec()),
+            (.., Some([program, args @ ..])) => values::command_source(program, args, base),
             _ => bail!("The attestation's `command` is empty."),
         };
         let jwks = self.jwks.source(base)?;

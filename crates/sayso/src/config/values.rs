@@ -67,6 +67,15 @@ pub fn headers(templates: &BTreeMap<String, String>) -> Result<HeaderMap> {
     templates.iter().map(header).collect()
 }
 
+/// A path starts from `base`, and not from the working folder, which an agent may write to. A bare
+/// name is looked for in `PATH`.
+pub fn command_source(program: &str, args: &[String], base: &Path) -> Source {
+    let is_path = Path::new(program).components().count() > 1;
+    let program =
+        if is_path { base.join(program).display().to_string() } else { program.to_owned() };
+    Source::Command(program, args.to_vec())
+}
+
 pub fn target_headers(all: &BTreeMap<String, HeaderConfig>, base: &Path) -> Result<Headers> {
     let (mut templates, mut changing) = (BTreeMap::new(), Vec::new());
     for (name, config) in all {
@@ -79,15 +88,7 @@ pub fn target_headers(all: &BTreeMap<String, HeaderConfig>, base: &Path) -> Resu
         };
         let (source, usual) = match (file, command.as_deref()) {
             (Some(file), None) => (Source::File(base.join(file)), 1),
-            (None, Some([program, args @ ..])) => {
-                let is_path = Path::new(program).components().count() > 1;
-                let program = if is_path {
-                    base.join(program).display().to_string()
-                } else {
-                    program.clone()
-                };
-                (Source::Command(program, args.to_vec()), 300)
-            }
+            (None, Some([program, args @ ..])) => (command_source(program, args, base), 300),
             _ => bail!("header {name}: give either `file` or `command`"),
         };
         let header = HeaderName::try_from(name).with_context(|| format!("header {name}"))?;
