@@ -17,7 +17,7 @@ export function trustPage(change, warnings) {
     case "pin":
       return pin(change, warnings);
     case "enrol":
-      return enrolment(change);
+      return enrolment(change, warnings);
     case "stand":
       return [
         element(
@@ -46,6 +46,7 @@ export function trustPage(change, warnings) {
           { class: "standing" },
           "Calls will ask again, and standing approvals will apply again.",
         ),
+        warnings,
       ];
   }
 }
@@ -130,9 +131,10 @@ function pin({ target, location, was_at, tools }, warnings) {
 
 /**
  * @param {Enrolment} change
+ * @param {Child} warnings
  * @returns {Child[]}
  */
-function enrolment({ name, kind, code, known_person, admin }) {
+function enrolment({ name, kind, code, known_person, admin }, warnings) {
   return [
     element(
       "h1",
@@ -150,6 +152,7 @@ function enrolment({ name, kind, code, known_person, admin }) {
         : `They will approve calls with a ${kind} key. `,
       "Approve only if you expect this, and their screen shows the same code.",
     ),
+    warnings,
     element("p", { class: "code" }, text(code)),
   ];
 }
