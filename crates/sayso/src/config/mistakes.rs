@@ -10,6 +10,20 @@ const FOREIGN_KEYS: [(&str, &str); 6] = [
     ("servers", "Did you mean `targets`?"),
 ];
 
+/// Words that mark a line as one that may hold a secret, in lower case.
+const SECRET_SIGNS: [&str; 10] = [
+    "postgres",
+    "secret",
+    "bearer",
+    "headers",
+    "authorization",
+    "env",
+    "token",
+    "password",
+    "_key",
+    "-key",
+];
+
 const BACKSLASHES: &str = r"Write a path with backslashes in single quotes, like this: 'C:\notes'";
 const QUOTES: &str = r#"Put it in straight double quotes, like this: "text""#;
 
@@ -45,10 +59,7 @@ pub fn with_fix(error: toml::de::Error) -> anyhow::Error {
         || EXAMPLES.iter().find(|(sign, _)| message.contains(sign)).map(|it| it.1.to_owned());
     // The line that it quotes may have a secret, and this goes to logs.
     let is_secret = |line: &&str| {
-        line.contains(" | ")
-            && ["postgres", "secret", "bearer", "headers", "authorization"]
-                .iter()
-                .any(|it| line.to_lowercase().contains(it))
+        line.contains(" | ") && SECRET_SIGNS.iter().any(|it| line.to_lowercase().contains(it))
     };
     let said = error.to_string();
     let has_secret = said.lines().any(|line| is_secret(&line));
