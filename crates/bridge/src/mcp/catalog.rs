@@ -88,9 +88,13 @@ fn read_page(reply: &Message) -> Result<Page, Refusal> {
             digest: definition.canonical_digest(),
             definition,
         });
-        tools.entry(name.into_owned()).and_modify(|twice| *twice = None).or_insert(tool);
+        add_tool(&mut tools, name.into_owned(), tool);
     }
     Ok((tools, body.string("nextCursor").map(String::from)))
+}
+
+fn add_tool(tools: &mut Tools, name: String, tool: Option<Tool>) {
+    tools.entry(name).and_modify(|twice| *twice = None).or_insert(tool);
 }
 
 impl Catalog {
@@ -148,7 +152,7 @@ impl Session {
         is_first_page: bool,
         edition: Edition,
     ) -> Result<Message, Refusal> {
-        let (tools, next) = self.target.pages.read(&list)?;
+        let (mut tools, next) = self.target.pages.read(&list)?;
         let list = replies::stamp(list, None, None)?;
         let list = if self.target.gate.asking().is_some() {
             replies::with_resume_tool(list)?
@@ -165,6 +169,8 @@ impl Session {
         if is_first_page && next.is_none() {
             self.learn(&mut known, edition, tools);
         } else {
+            // One page cannot show that a name which came twice no longer does.
+            tools.retain(|name, _| !matches!(known.tools.get(name), Some(None)));
             known.tools.extend(tools);
         }
         Ok(list)
@@ -185,7 +191,7 @@ impl Session {
             _ => meta.map(String::from),
         };
         let meta = meta.as_deref();
-        let (mut tools, mut cursor) = (HashMap::new(), None::<String>);
+        let (mut tools, mut cursor) = (Tools::new(), None::<String>);
         for _ in 0..PAGES {
             let params = ObjectWriter::default()
                 .optional_value("cursor", cursor.as_ref())
@@ -204,7 +210,9 @@ impl Session {
             }
             let page;
             (page, cursor) = self.target.pages.read(&reply)?;
-            tools.extend(page);
+            for (name, tool) in page {
+                add_tool(&mut tools, name, tool);
+            }
             if cursor.is_none() {
                 return Ok(tools);
             }
