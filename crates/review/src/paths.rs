@@ -128,7 +128,8 @@ impl Resolved {
                 .iter()
                 .any(|it| written.to_ascii_lowercase().contains(it));
         let text = if is_encoded { decode(&decode(written)) } else { written.to_owned() };
-        let text = text.strip_prefix("file://").unwrap_or(&text);
+        let schemes = ["file://localhost", "file://", "file:"];
+        let text = schemes.into_iter().find_map(|it| text.strip_prefix(it)).unwrap_or(&text);
         let mut parts = text.split(['/', '\\']).peekable();
         let is_root = |first: &&str| {
             ["", "~", "$HOME", "${HOME}"].contains(first)
@@ -196,7 +197,8 @@ impl Resolved {
         };
         self.parts
             .last()
-            .is_some_and(|name| name == ".env" || name.starts_with(".env.") && !is_sample(name))
+            .map(|name| name.to_lowercase())
+            .is_some_and(|name| name == ".env" || name.starts_with(".env.") && !is_sample(&name))
     }
 
     pub fn holds_secrets(&self) -> bool {
