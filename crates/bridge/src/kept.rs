@@ -23,8 +23,13 @@ pub(crate) trait Keep {
 /// The client on stdio has no token.
 pub(crate) struct Kept<T>(Mutex<HashMap<Option<Digest>, Own<T>>>);
 
-/// Newest first, with how many have been added since they were last measured.
-type Own<T> = (VecDeque<Arc<T>>, usize);
+/// One caller's tasks.
+struct Own<T> {
+    /// Newest first.
+    tasks: VecDeque<Arc<T>>,
+    /// How many have been added since they were last measured.
+    added: usize,
+}
 
 impl<T> Default for Kept<T> {
     fn default() -> Self {
@@ -36,23 +41,25 @@ impl<T: Keep> Kept<T> {
     /// Makes room by forgetting the oldest of those at rest.
     pub fn add(&self, owner: Option<&Caller>, task: Arc<T>) -> Result<(), Refusal> {
         let mut all = self.0.lock();
-        let (own, added) = all.entry(owner.map(Caller::identity)).or_default();
+        let Own { tasks, added } = all
+            .entry(owner.map(Caller::identity))
+            .or_insert_with(|| Own { tasks: VecDeque::new(), added: 0 });
         let is_large = |task: &Arc<T>| task.size_at_rest().is_some_and(|size| size > SMALL_BYTES);
         *added += 1;
-        if *added >= BETWEEN_SWEEPS || own.iter().take(*added).any(is_large) {
+        if *added >= BETWEEN_SWEEPS || tasks.iter().take(*added).any(is_large) {
             let (mut count, mut bytes) = (0, 0);
-            own.retain(|task| {
+            tasks.retain(|task| {
                 let size = task.size_at_rest();
                 (count, bytes) = (count + 1, bytes + size.unwrap_or(0));
                 size.is_none() || count < TASKS && bytes <= PENDING_BYTES as usize
             });
             *added = 0;
         }
-        if own.len() >= TASKS && own.iter().rev().all(|task| task.size_at_rest().is_none()) {
+        if tasks.len() >= TASKS && tasks.iter().rev().all(|task| task.size_at_rest().is_none()) {
             let cause = format!("This caller is at the limit of {TASKS} running tasks.");
             return Err(Code::LimitExceeded.because(cause).then("Wait for some to end."));
         }
-        own.push_front(task);
+        tasks.push_front(task);
         Ok(())
     }
 
@@ -61,7 +68,8 @@ impl<T: Keep> Kept<T> {
     }
 
     pub fn find(&self, owner: Option<&Caller>, test: impl Fn(&T) -> bool) -> Option<Arc<T>> {
-        self.0.lock().get(&owner.map(Caller::identity))?.0.iter().find(|task| test(task)).cloned()
+        let all = self.0.lock();
+        all.get(&owner.map(Caller::identity))?.tasks.iter().find(|task| test(task)).cloned()
     }
 
     pub fn list(&self, owner: Option<&Caller>) -> Vec<Arc<T>> {
@@ -69,7 +77,7 @@ impl<T: Keep> Kept<T> {
             .lock()
             .get(&owner.map(Caller::identity))
             .into_iter()
-            .flat_map(|it| &it.0)
+            .flat_map(|it| &it.tasks)
             .cloned()
             .collect()
     }
