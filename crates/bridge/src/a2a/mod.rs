@@ -8,12 +8,12 @@ mod outgoing;
 mod task;
 mod version;
 
-use sayso_protocol::json::array;
 use std::sync::Arc;
 
-use sayso_protocol::json::Object;
+use sayso_protocol::json::{Object, array};
 use sayso_protocol::{Code, Refusal};
 
+use crate::notes::OWN_PREFIX;
 pub(crate) use ::a2a::{TaskState, error_code};
 pub(crate) use answer::Answer;
 pub(crate) use content::{content_of, parts_of};
@@ -48,7 +48,7 @@ fn items<'a>(object: &Object<'a>, key: &str) -> Result<Vec<&'a str>, Refusal> {
 
 /// The `metadata`, less the keys that only Sayso may write.
 fn metadata(object: &Object) -> Result<Option<Span>, Refusal> {
-    let theirs = object.object("metadata")?.keeping(|key| !key.starts_with("sayso/"));
+    let theirs = object.object("metadata")?.keeping(|key| !key.starts_with(OWN_PREFIX));
     Ok((!theirs.is_empty()).then(|| theirs.finish().into()))
 }
 

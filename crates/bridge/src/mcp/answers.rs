@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use sayso_protocol::json::{self, Object, ObjectWriter};
+use sayso_protocol::json::{Object, ObjectWriter};
 use sayso_protocol::{Code, Json, Kind, Refusal};
 
 use super::upstream::{Asked, Steering};
@@ -94,7 +94,7 @@ impl Session {
         };
 
         let meta =
-            redeemed.grant().map(|grant| format!("{{\"sayso/grant\":{}}}", json::text_of(grant)));
+            redeemed.grant().map(|grant| ObjectWriter::default().value(GRANT, grant).finish());
         let answer =
             Object::parse(answer.as_str())?.keeping(|_| true).optional("_meta", meta.as_deref());
         let answer = replies::result(id, &answer.finish()).into_text();

@@ -11,6 +11,7 @@ use sayso_protocol::{Code, Digest, Json, Refusal};
 
 use super::{Session, replies};
 use crate::back::Outbound;
+use crate::notes::NEEDS_GRANT;
 use crate::wire::{Id, Message};
 
 const PAGES: usize = 1000;
@@ -73,10 +74,8 @@ impl Pages {
 
 fn read_page(reply: &Message) -> Result<Page, Refusal> {
     let body = reply.body()?;
-    let guarded = body
-        .object("_meta")?
-        .get(replies::NEEDS_GRANT)
-        .and_then(|names| serde_json::from_str(names).ok());
+    let guarded =
+        body.object("_meta")?.get(NEEDS_GRANT).and_then(|names| serde_json::from_str(names).ok());
     let (mut tools, guarded): (Tools, HashSet<String>) =
         (HashMap::new(), guarded.unwrap_or_default());
     for span in body.get("tools").and_then(json::items).unwrap_or_default() {
@@ -159,11 +158,7 @@ impl Session {
         } else {
             let guarded =
                 tools.keys().filter(|name| self.target.rules.get(name) != Some(Rule::Pass));
-            replies::with_note(
-                list,
-                replies::NEEDS_GRANT,
-                &json::text_of(&guarded.collect::<Vec<_>>()),
-            )?
+            replies::with_note(list, NEEDS_GRANT, &json::text_of(&guarded.collect::<Vec<_>>()))?
         };
         let mut known = self.catalog.known.lock();
         if is_first_page && next.is_none() {

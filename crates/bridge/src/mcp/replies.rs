@@ -6,12 +6,11 @@ use serde_json::json;
 
 use super::revision::{METHOD_NOT_FOUND, SUBSCRIPTION};
 use crate::gate::Receipt;
-use crate::notes::RECEIPT;
+use crate::notes::{ERROR, OWN_PREFIX, RECEIPT};
 use crate::wire::{Id, Message, Unreadable, envelope};
 
 /// MCP asks that custom codes stay outside JSON-RPC's reserved range.
 const REFUSED: i32 = -31000;
-const OWN_PREFIX: &str = "sayso/";
 
 pub(crate) fn result(id: &Id, result: &str) -> Message {
     Message::own(envelope(Some(id)).raw("result", result).finish())
@@ -41,7 +40,7 @@ pub(crate) fn subscription_ended(id: &Id) -> Message {
 
 /// The refusal that the bridge has put in a reply, if it has.
 pub(crate) fn refusal_in(reply: &Message) -> Option<Refusal> {
-    serde_json::from_str(notes_of(reply).get("sayso/error")?).ok()
+    serde_json::from_str(notes_of(reply).get(ERROR)?).ok()
 }
 
 /// A result's `_meta`, or an error's `data`.
@@ -70,7 +69,7 @@ pub(crate) fn notes(
     receipt: Option<&Receipt>,
     writer: ObjectWriter,
 ) -> ObjectWriter {
-    writer.optional_value("sayso/error", refusal).optional_value(RECEIPT, receipt)
+    writer.optional_value(ERROR, refusal).optional_value(RECEIPT, receipt)
 }
 
 /// A refused tool call is a result with `isError`, which a model gets to read. Anything else is a
@@ -145,16 +144,13 @@ fn restamped(
 /// What a guard's note among `notes` means here. A target can write any note, so one is only ever
 /// believed as bad news.
 pub(crate) fn guard_failure(notes: &Object) -> Option<Refusal> {
-    let Refusal { code, cause, .. } = serde_json::from_str(notes.get("sayso/error")?).ok()?;
+    let Refusal { code, cause, .. } = serde_json::from_str(notes.get(ERROR)?).ok()?;
     let ours = if code == Code::OutcomeUnknown { code } else { Code::TargetRefused };
     Some(ours.because(format!("The target answered {code}: {cause:.1000}")).then(match ours {
         Code::OutcomeUnknown => "Check the target's state before repeating the call.",
         _ => "Take it up with the target's owner.",
     }))
 }
-
-/// In a guard's list, the tools that need a grant whatever a pin says.
-pub(crate) const NEEDS_GRANT: &str = "sayso/needs_grant";
 
 pub(crate) fn with_note(reply: Message, key: &str, note: &str) -> Result<Message, Refusal> {
     let body = reply.body()?;
