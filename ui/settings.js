@@ -4,7 +4,6 @@ import { alertBox, button, element, labelled, text } from "./dom.js";
 import { checkbox, fold, form, input, secret } from "./forms.js";
 import { ask, problemOf } from "./rust.js";
 
-/** @import { Child } from "./dom.js" */
 /** @import { State, Vault } from "./types.js" */
 
 const IDLE_TIMES = /** @type {const} */ ([

@@ -229,7 +229,6 @@ export interface Shown {
   first_page: Field[];
 }
 
-/** Each command's arguments and answer. */
 export type Domain = "agent" | "bridge" | "vault" | "approver" | "guard" | "target";
 
 export interface Scene {
@@ -264,6 +263,7 @@ export type DemoEvent =
   | ({ type: "verdict" } & Verdict)
   | { type: "off_script" | "saved"; text: string };
 
+/** Each command's arguments and answer. */
 export interface Commands {
   next_state: [{ known: number | null }, State];
   start: [{}, void];

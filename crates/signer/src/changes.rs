@@ -22,8 +22,8 @@ impl Vault {
         self.client().propose(&Proposal::Reopen(key)).await
     }
 
-    /// Like denying, these two need no key: they can only stop things.
-    /// One vault that is down does not keep the others from freezing.
+    /// Like denying, this needs no key: it can only stop things. One vault that is down does not
+    /// keep the others from freezing.
     pub async fn freeze_all(vaults: &[Self]) -> Result<(), Refusal> {
         futures_util::future::join_all(vaults.iter().map(|vault| vault.client().freeze()))
             .await
@@ -31,6 +31,7 @@ impl Vault {
             .collect()
     }
 
+    /// This needs no key either.
     pub async fn end_standing(&self, id: RequestId) -> Result<(), Refusal> {
         self.client().end_standing(id).await
     }
