@@ -48,7 +48,7 @@ impl Serving {
             }),
             Method::GET => {
                 let (outlet, mut queue) = mpsc::channel(64);
-                let backlog = stream::iter(session.upstream.listen(outlet));
+                let backlog = stream::iter(session.upstream.streams.listen(outlet));
                 let messages =
                     backlog.chain(stream::poll_fn(move |context| queue.poll_recv(context)));
                 Ok(events(messages.take_until(tokio::time::sleep(life(&caller, target)))))

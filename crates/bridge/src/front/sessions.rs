@@ -80,7 +80,7 @@ impl Sessions {
         let revoked = self.revoked(caller);
         self.open.lock().insert(id, entry);
         if let Some(key) = shared_for {
-            session.upstream.share();
+            session.upstream.streams.share();
             self.shared.lock().insert(key, id);
         }
 

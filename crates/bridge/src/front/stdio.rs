@@ -27,7 +27,7 @@ pub async fn serve(
     let errands = target.relay.errands.clone();
     let session = Session::start(target)?;
     let (outlet, queue) = mpsc::channel(64);
-    session.upstream.listen(outlet.clone());
+    session.upstream.streams.listen(outlet.clone());
     let writing = tokio::spawn(write(output, queue));
 
     let replies = TaskTracker::new();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sayso_protocol::json::{Object, ObjectWriter};
 use sayso_protocol::{Code, Json, Kind, Refusal};
 
-use super::upstream::{Asked, Steering};
+use super::questions::{Asked, Steering};
 use super::{Errand, Session, replies};
 use crate::gate::{Dispatch, Ended, Gate, Waiter};
 use crate::metrics::Class;
@@ -23,7 +23,7 @@ impl Session {
     /// An answer to no open question is dropped, so none can be slipped in ahead of its question.
     async fn answer(&self, response: Message, errand: &Errand) {
         let Shape::Response { id: Some(id), is_error } = response.shape.clone() else { return };
-        let answer = match self.upstream.take_question(&id) {
+        let answer = match self.upstream.questions.take(&id) {
             None => return,
             Some(Asked::Ping) => replies::result(&id, "{}"),
             // Roots decide what a server's tools can reach. Behind a guard that is its owner's choice.

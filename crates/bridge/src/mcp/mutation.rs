@@ -96,12 +96,12 @@ impl Session {
 
         // Under the agent's own id, a late reply to a cancelled read could pass for this call's.
         let id = Id::random();
-        self.upstream.share_call(&open.id, id.clone());
-        self.upstream.mutation_sent();
+        self.upstream.streams.share_call(&open.id, id.clone());
+        self.upstream.questions.mutation_sent();
         let sent = self.send(open, outbound(&id, &mut redeemed, &meta), redeemed.dispatch()).await;
-        self.upstream.close_call(&id);
+        self.upstream.streams.close_call(&id);
         if open.errand.cancelled.is_cancelled() {
-            self.upstream.cancel_questions(None);
+            self.upstream.questions.cancel(None);
         }
         self.conclude(open, redeemed, sent).await
     }
@@ -163,7 +163,7 @@ impl Session {
         }
         let ended = redeemed.finish(&self.target.meter, failure);
         if !matches!(ended, Ended::Sent { outcome: Outcome::Unknown, .. }) {
-            self.upstream.mutation_ended();
+            self.upstream.questions.mutation_ended();
         }
         match (ended, reply) {
             (Ended::NotSent(refusal), _) => Err(refusal),

@@ -55,7 +55,7 @@ impl Session {
             };
             let outbound =
                 Outbound { request, dispatch: dispatch.clone(), tool, until: open.deadline() };
-            self.upstream.call_sent(&id);
+            self.upstream.streams.call_sent(&id);
             open.errand.goes_on();
             self.back.call(outbound).await
         };
@@ -105,7 +105,9 @@ impl Session {
                 starts_task = Some(requester(&request.body()?)?);
             }
             // The task may be another session's mutation, whose questions will now come here.
-            "tasks/get" | "tasks/result" if self.shares_tasks() => self.upstream.mutation_sent(),
+            "tasks/get" | "tasks/result" if self.shares_tasks() => {
+                self.upstream.questions.mutation_sent()
+            }
             "subscriptions/listen" => return Box::pin(self.subscribe(open, request)).await,
             _ => {}
         }

@@ -155,13 +155,13 @@ impl Session {
         };
         entry.insert(errand.cancelled.clone());
         if let Some(outlet) = &errand.outlet {
-            self.upstream.open_call(id.clone(), request, outlet.clone());
+            self.upstream.streams.open_call(id.clone(), request, outlet.clone());
         }
         Ok(Open::new(self.clone(), id.clone(), method.clone(), errand))
     }
 
     pub(super) fn end_call(&self, id: &Id) {
-        self.upstream.close_call(id);
+        self.upstream.streams.close_call(id);
         self.calls.lock().remove(id);
         self.call_ended.notify_waiters();
     }
@@ -176,7 +176,7 @@ impl Session {
             self.translation.get().and_then(Option::as_ref).map_or(0, Translation::calls);
         self.calls.lock().len() <= standing
             && self.jobs.is_empty()
-            && !self.upstream.is_listened_to()
+            && !self.upstream.streams.is_listened_to()
     }
 
     /// Withdraws what waits for approval, and gives what was sent `grace` to finish.
@@ -192,7 +192,7 @@ impl Session {
         // A withdrawal takes one exchange with the vault, and is not worth a long wait.
         let _ = tokio::time::timeout(Duration::from_secs(2), self.no_calls()).await;
         self.back.close().await;
-        self.upstream.hang_up();
+        self.upstream.streams.hang_up();
     }
 
     async fn no_calls(&self) {

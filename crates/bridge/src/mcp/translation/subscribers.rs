@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use super::to_handshake::ToHandshake;
 use crate::mcp::open::Open;
 use crate::mcp::revision::{LISTS, SUBSCRIPTION};
-use crate::mcp::{Errand, Outlet, Session, replies, upstream};
+use crate::mcp::{Errand, Outlet, Session, replies, streams};
 use crate::wire::{Id, Message, Shape, notification};
 
 #[derive(Clone)]
@@ -113,6 +113,6 @@ impl Subscriber {
     async fn tell(&self, method: &str, params: &Object<'_>) -> bool {
         let meta = params.object("_meta").unwrap_or_default().with(SUBSCRIPTION, self.id.as_json());
         let notice = notification(method, &params.with("_meta", &meta));
-        self.outlet.send_timeout(notice, upstream::STALLED).await.is_ok()
+        self.outlet.send_timeout(notice, streams::STALLED).await.is_ok()
     }
 }

@@ -60,7 +60,7 @@ impl ToHandshake {
         let has_logging = greeting.body()?.object("capabilities")?.get("logging").is_some();
         let translation = Arc::new(Self { greeting, subscribers: Mutex::default() });
         let (outlet, strays) = mpsc::channel(64);
-        session.upstream.divert(outlet);
+        session.upstream.streams.divert(outlet);
         tokio::spawn(translation.clone().spread(Arc::downgrade(session), strays));
         session
             .back

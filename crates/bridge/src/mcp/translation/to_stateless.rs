@@ -153,7 +153,7 @@ impl ToStateless {
             let pass_on = async {
                 notices.recv().await.map(|first| acknowledged.send(first));
                 while let Some(notice) = notices.recv().await {
-                    session.upstream.announce(notice).await;
+                    session.upstream.streams.announce(notice).await;
                 }
             };
             tokio::join!(session.call("subscriptions/listen", &params, errand), pass_on)
