@@ -4,6 +4,7 @@
 mod card;
 mod guarded;
 mod listing;
+mod problem;
 mod to_agent;
 mod to_mcp;
 mod tracked;
@@ -14,65 +15,20 @@ use axum::http::request::Parts;
 use axum::http::{self, StatusCode};
 use axum::response::Response;
 use futures_util::{StreamExt, stream};
+use sayso_protocol::Code;
 use sayso_protocol::json::Object;
-use sayso_protocol::{Code, Refusal};
 
 use super::http::{Serving, read};
 use super::responses::{Rejection, events, json};
 use crate::Target;
 use crate::a2a::{Method, Outgoing, TaskState, Version, error_code};
-use crate::back::a2a::{Fault, VERSION_HEADER};
+use crate::back::a2a::VERSION_HEADER;
 use crate::gate::{Caller, Gate};
 use crate::mcp::replies;
 use crate::notes::BINDING_MESSAGE;
-use crate::wire::{Id, Message, Shape};
+use crate::wire::{Id, Shape};
+use problem::Problem;
 pub(super) use tracked::Tracked;
-
-/// A JSON-RPC error.
-struct Problem(Box<Message>);
-
-impl Problem {
-    fn new(code: i32, text: &str) -> Self {
-        Self(Box::new(replies::error(None, code, text)))
-    }
-
-    fn no_task() -> Self {
-        Self::new(error_code::TASK_NOT_FOUND, "Task not found")
-    }
-
-    fn of_method(name: &str) -> Self {
-        let unsupported =
-            ["ListTasks", "GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard"];
-        if name.to_lowercase().contains("pushnotification") {
-            Self::new(
-                error_code::PUSH_NOTIFICATION_NOT_SUPPORTED,
-                "Sayso sends no push notifications.",
-            )
-        } else if unsupported.contains(&name) {
-            Self::new(error_code::UNSUPPORTED_OPERATION, "Sayso does not offer this here.")
-        } else {
-            Self::new(error_code::METHOD_NOT_FOUND, "Method not found")
-        }
-    }
-}
-
-impl From<Refusal> for Problem {
-    fn from(refusal: Refusal) -> Self {
-        let is_callers = matches!(refusal.code, Code::InvalidRequest | Code::InvalidJson);
-        let code = if is_callers { error_code::INVALID_PARAMS } else { error_code::INTERNAL_ERROR };
-        Self::new(code, &format!("Sayso: {refusal}"))
-    }
-}
-
-impl From<Fault> for Problem {
-    fn from(Fault(refusal, error): Fault) -> Self {
-        // Only the code is passed on: the rest may hold what only Sayso may write.
-        match error.and_then(|error| error.error_code()) {
-            Some(code) => Self::new(code, &refusal.cause),
-            None => refusal.into(),
-        }
-    }
-}
 
 /// One request, with who made it of which target.
 struct Asked<'a> {
