@@ -3,6 +3,7 @@
 //!
 //! A parsed view of a value only ever stands beside the original, and never replaces it.
 
+mod amounts;
 mod asides;
 mod claims;
 mod confusables;
