@@ -13,7 +13,7 @@ use tauri_plugin_autostart::ManagerExt;
 use crate::amending::{Amendment, OfferView};
 use crate::app::App;
 use crate::connections::Connections;
-use crate::keys::Settings;
+use crate::settings::Settings;
 use crate::state::{Line, Problem};
 
 macro_rules! commands {

@@ -6,8 +6,6 @@ use std::time::Duration;
 use sayso_protocol::trust::Enrolment;
 use sayso_protocol::{Code, Digest, Refusal};
 use sayso_signer::{Passkey, Passphrase, RecoveryKey, Unlocked};
-use sayso_vault_client::home;
-use serde::{Deserialize, Serialize};
 
 use crate::app::App;
 use crate::state::Phase;
@@ -15,41 +13,7 @@ use crate::state::Phase;
 /// Timers stand still during sleep, so an unlocked key's idle time is looked at this often.
 const LOOK_AGAIN: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Settings {
-    lock_after_seconds: u64,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { lock_after_seconds: 15 * 60 }
-    }
-}
-
-fn settings_failed(error: std::io::Error) -> Refusal {
-    Code::Internal
-        .because(format!("The app's settings cannot be used: {error}."))
-        .then("Mend or remove that file.")
-}
-
 impl App {
-    pub fn load_settings(&self) -> Result<(), Refusal> {
-        let settings =
-            home::read_json(&self.folder.join("settings.json")).map_err(settings_failed)?;
-        self.change(|state| state.settings = settings.unwrap_or_default());
-        Ok(())
-    }
-
-    pub fn save_settings(&self, settings: Settings) -> Result<(), Refusal> {
-        home::write_json(&self.folder.join("settings.json"), &settings).map_err(settings_failed)?;
-        self.load_settings()
-    }
-
-    fn idle_limit(&self) -> Duration {
-        Duration::from_secs(self.state.borrow().settings.lock_after_seconds)
-    }
-
     pub fn keep_key(self: &Arc<Self>, key: Unlocked) {
         let key = Arc::new(key);
         let (app, kept) = (self.clone(), Arc::downgrade(&key));

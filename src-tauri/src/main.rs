@@ -15,6 +15,7 @@ mod keys;
 mod notifying;
 mod oversight;
 mod pairing;
+mod settings;
 mod setup;
 mod showing;
 mod state;

@@ -5,7 +5,7 @@ use sayso_review::{Bounds, Field, Review, Text};
 use sayso_vault_client::api::{self, Entry};
 use serde::Serialize;
 
-use crate::keys::Settings;
+use crate::settings::Settings;
 
 #[derive(Default, Serialize)]
 pub struct State {
