@@ -4,11 +4,11 @@
 mod chain;
 mod decisions;
 mod entry;
+mod lines;
 mod repeats;
 
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 
-use sayso_protocol::limits::MESSAGE_BYTES;
 use sayso_protocol::trust::NamedKey;
 use sayso_protocol::{Checkpoint, Digest, Timestamp, VaultKey};
 use serde::Serialize;
@@ -16,10 +16,8 @@ use serde::Serialize;
 use chain::Chain;
 use decisions::Decisions;
 use entry::Line;
+use lines::Lines;
 use repeats::Repeats;
-
-/// A call's arguments and its tool's definition may each fill a message.
-const LINE_BYTES: usize = 3 * MESSAGE_BYTES;
 
 pub struct Trusted {
     pub vault: VaultKey,
@@ -96,7 +94,7 @@ pub struct Signer {
 }
 
 pub fn verify(input: impl BufRead, trusted: Trusted) -> Result<Summary, Error> {
-    let mut lines = Lines { input, text: Vec::new(), number: 0 };
+    let mut lines = Lines::new(input);
     let mut chain = Chain::new(trusted.vault, &trusted.checkpoints)?;
     let mut decisions = Decisions::new(trusted.vault.id(), trusted.approvers);
     // It is named only if the chain holds: else the cause is that someone changed the file.
@@ -139,60 +137,4 @@ pub fn verify(input: impl BufRead, trusted: Trusted) -> Result<Summary, Error> {
         return Err(Error::Fault { line, fault: FaultKind::Unsigned.at(seq, cause) });
     }
     suspect.map_or_else(|| Ok(Summary { entries: chain.seq(), until, ..decisions.summary() }), Err)
-}
-
-struct Lines<R> {
-    input: R,
-    text: Vec<u8>,
-    number: u64,
-}
-
-impl<R: BufRead> Lines<R> {
-    /// The next line that is not blank.
-    fn next(&mut self) -> std::io::Result<Option<Result<Line, Fault>>> {
-        loop {
-            self.text.clear();
-            if (&mut self.input).take(LINE_BYTES as u64 + 1).read_until(b'\n', &mut self.text)? == 0
-            {
-                return Ok(None);
-            }
-            self.number += 1;
-            if self.text.len() > LINE_BYTES {
-                let cause = format!("It is longer than the limit of {} MiB.", LINE_BYTES >> 20);
-                return Ok(Some(Err(FaultKind::Unreadable.at(None, cause))));
-            }
-            let text =
-                self.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.text).trim_ascii();
-            if !text.is_empty() {
-                let is_whole = self.text.ends_with(b"\n");
-                return Ok(Some(Line::parse(text).map_err(|why| {
-                    match is_whole {
-                        true => FaultKind::Unreadable.at(
-                            None,
-                            format!("It is not a line of a log that this version knows. {why}"),
-                        ),
-                        false => FaultKind::CutOff
-                            .at(None, "The export is cut off in the middle of this line."),
-                    }
-                })));
-            }
-        }
-    }
-
-    /// An entry that is not in its place may be further on.
-    fn explain(&mut self, fault: Fault) -> std::io::Result<Fault> {
-        let (FaultKind::Removed, Some(seq)) = (fault.kind, fault.entry) else { return Ok(fault) };
-        while let Some(line) = self.next()? {
-            if matches!(line, Ok(Line::Entry(entry, _)) if entry.seq == seq) {
-                return Ok(FaultKind::Reordered.at(
-                    seq,
-                    format!(
-                        "Entry {seq} is out of order: it belongs here, and is on line {}.",
-                        self.number
-                    ),
-                ));
-            }
-        }
-        Ok(fault)
-    }
 }
