@@ -25,6 +25,9 @@ pub use version::Version;
 
 /// The command of every message to an agent, and the tool that sends one.
 pub(crate) const SEND: &str = "send_message";
+/// The tools for an agent's tasks. A rule for one holds for A2A's method too.
+pub(crate) const GET_TASK: &str = "get_task";
+pub(crate) const CANCEL_TASK: &str = "cancel_task";
 
 /// JSON text, which is cheap to clone.
 type Span = Arc<str>;

@@ -8,11 +8,8 @@ use sayso_protocol::{Code, Json, Refusal};
 use serde_json::{Value, json};
 
 use super::{Agent, Card};
-use crate::a2a::{Method, Outgoing, SEND};
+use crate::a2a::{CANCEL_TASK, GET_TASK, Method, Outgoing, SEND};
 use crate::mcp::replies::RESUME;
-
-const GET: &str = "get_task";
-const CANCEL: &str = "cancel_task";
 
 /// What a call of one of the agent's tools would do.
 pub(crate) enum Intent {
@@ -24,8 +21,8 @@ pub(crate) enum Intent {
 impl Agent {
     pub async fn intent(&self, name: &str, args: &str) -> Result<Intent, Refusal> {
         let method = match name {
-            GET => Method::Get,
-            CANCEL => Method::Cancel,
+            GET_TASK => Method::Get,
+            CANCEL_TASK => Method::Cancel,
             _ => return self.message(name, args).await.map(Intent::Send),
         };
         let args = Object::parse(args)?;
@@ -58,7 +55,7 @@ impl Agent {
 
 /// Each skill, with a name that any client accepts for a tool and that no other tool has.
 fn skills(card: &Card) -> impl Iterator<Item = (String, Object<'_>)> {
-    let mut taken = HashSet::from([SEND, GET, CANCEL, RESUME].map(String::from));
+    let mut taken = HashSet::from([SEND, GET_TASK, CANCEL_TASK, RESUME].map(String::from));
     card.skills().filter_map(move |skill| {
         let id = skill.string("id").filter(|id| !id.is_empty())?;
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
@@ -119,12 +116,12 @@ pub(super) fn list(card: Option<&Card>) -> Value {
     let own = [
         json!({ "name": SEND, "description": about, "inputSchema": message }),
         json!({
-            "name": GET,
+            "name": GET_TASK,
             "description": "Reads the state and result of a task that a message started.",
             "inputSchema": task,
             "annotations": { "readOnlyHint": true },
         }),
-        json!({ "name": CANCEL, "description": "Cancels a task that a message started.", "inputSchema": task }),
+        json!({ "name": CANCEL_TASK, "description": "Cancels a task that a message started.", "inputSchema": task }),
     ];
     json!({ "tools": own.into_iter().chain(of_skills).collect::<Vec<_>>() })
 }

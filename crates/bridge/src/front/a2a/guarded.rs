@@ -12,7 +12,8 @@ use tokio::time::Instant;
 
 use super::{Asked, Problem};
 use crate::a2a::{
-    Answer, Method, Outgoing, Part, SEND, Status, Task, TaskState, Version, error_code,
+    Answer, CANCEL_TASK, GET_TASK, Method, Outgoing, Part, SEND, Status, Task, TaskState, Version,
+    error_code,
 };
 use crate::back::a2a::Fault;
 use crate::front::responses::Rejection;
@@ -67,7 +68,7 @@ pub(super) async fn serve(
             }
         }
         method => {
-            asked.check_rule(if method == Method::Get { "get_task" } else { "cancel_task" })?;
+            asked.check_rule(if method == Method::Get { GET_TASK } else { CANCEL_TASK })?;
             let task = asked.params.string("id").unwrap_or_default();
             if !asked.target.gate.owns_task(&asked.caller.requester(), &task).await? {
                 return Err(Problem::no_task());

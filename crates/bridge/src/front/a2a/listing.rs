@@ -8,10 +8,10 @@ use sayso_protocol::json::{Object, ObjectWriter};
 use sayso_protocol::{Code, Refusal};
 
 use super::{Asked, Problem, Tracked};
-use crate::a2a::{TaskState, Version};
+use crate::a2a::{GET_TASK, TaskState, Version};
 
 pub(super) fn list(asked: &Asked, tasks: &[Arc<Tracked>]) -> Result<Response, Problem> {
-    asked.check_rule("get_task")?;
+    asked.check_rule(GET_TASK)?;
     let params = &asked.params;
     let given = |key| params.string(key).filter(|it| !it.is_empty());
     let invalid = |key: &str| Code::InvalidRequest.because(format!("`{key}` is not valid."));

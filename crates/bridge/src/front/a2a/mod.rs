@@ -21,7 +21,7 @@ use sayso_protocol::json::Object;
 use super::http::{Serving, read};
 use super::responses::{Rejection, events, json};
 use crate::Target;
-use crate::a2a::{Method, Outgoing, TaskState, Version, error_code};
+use crate::a2a::{CANCEL_TASK, GET_TASK, Method, Outgoing, TaskState, Version, error_code};
 use crate::back::a2a::VERSION_HEADER;
 use crate::gate::{Caller, Gate};
 use crate::mcp::replies;
@@ -147,7 +147,7 @@ impl Serving {
             }
             (None, _) => return Err(Problem::of_method(name)),
         };
-        asked.check_rule(if method == Method::Cancel { "cancel_task" } else { "get_task" })?;
+        asked.check_rule(if method == Method::Cancel { CANCEL_TASK } else { GET_TASK })?;
         let id = asked.params.string("id").unwrap_or_default();
         let tracked = self.own_task(&asked, &id).ok_or_else(Problem::no_task)?;
         if asked.version == Version::V03 && tracked.version == Version::V01 {
