@@ -7,6 +7,7 @@ use sayso_protocol::json::{Object, ObjectWriter};
 use sayso_protocol::{Code, Json, Kind, Refusal};
 
 use super::questions::{Asked, Steering};
+use super::revision::{INTERNAL_ERROR, METHOD_NOT_FOUND};
 use super::{Errand, Session, replies};
 use crate::gate::{Dispatch, Ended, Gate, Waiter};
 use crate::metrics::Class;
@@ -28,12 +29,12 @@ impl Session {
             Some(Asked::Ping) => replies::result(&id, "{}"),
             // Roots decide what a server's tools can reach. Behind a guard that is its owner's choice.
             Some(Asked::Roots) if self.target.gate.asking().is_none() => {
-                replies::error(Some(&id), -32601, "The client has no roots.")
+                replies::error(Some(&id), METHOD_NOT_FOUND, "The client has no roots.")
             }
             Some(Asked::Roots | Asked::Freely) => response,
             // The client's own words would be unsigned input, so only the fact of the error goes on.
             Some(Asked::Steering(_)) if is_error => {
-                replies::error(Some(&id), -32603, "The client gave no answer.")
+                replies::error(Some(&id), INTERNAL_ERROR, "The client gave no answer.")
             }
             Some(Asked::Steering(question)) => {
                 match self.approve_answer(&id, question, &response, errand).await {

@@ -9,6 +9,7 @@ use sayso_protocol::json::{self, Object, ObjectWriter};
 use sayso_protocol::trust::Rule;
 use sayso_protocol::{Code, Digest, Json, Refusal};
 
+use super::revision::METHOD_NOT_FOUND;
 use super::{Session, replies};
 use crate::back::Outbound;
 use crate::notes::NEEDS_GRANT;
@@ -196,7 +197,7 @@ impl Session {
             if reply.is_error() {
                 let error = reply.body()?;
                 // A target with no such method has no tools to pin, so each of its calls asks.
-                if error.get("code") == Some("-32601") {
+                if reply.error_code() == Some(METHOD_NOT_FOUND) {
                     return Ok(HashMap::new());
                 }
                 let why = error.string("message").unwrap_or_default();

@@ -4,7 +4,7 @@ use sayso_protocol::json::{self, Object, ObjectWriter};
 use sayso_protocol::{Code, Refusal};
 use serde_json::json;
 
-use super::revision::{METHOD_NOT_FOUND, SUBSCRIPTION};
+use super::revision::{INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, SUBSCRIPTION};
 use crate::gate::Receipt;
 use crate::notes::{ERROR, OWN_PREFIX, RECEIPT};
 use crate::wire::{Id, Message, Unreadable, envelope};
@@ -90,8 +90,8 @@ pub(crate) fn refusal(
         return result(id, &body.raw("_meta", &notes).finish());
     }
     let code = match refusal.code {
-        Code::InvalidJson => -32700,
-        Code::InvalidRequest | Code::DuplicateKey => -32600,
+        Code::InvalidJson => PARSE_ERROR,
+        Code::InvalidRequest | Code::DuplicateKey => INVALID_REQUEST,
         _ => REFUSED,
     };
     let error =
