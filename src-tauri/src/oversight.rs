@@ -26,7 +26,8 @@ impl App {
         Ok(())
     }
 
-    fn want(&self, id: RequestId) {
+    /// Asks the window to open a request.
+    pub fn want(&self, id: RequestId) {
         self.change(|state| state.wanted = Some(Wanted { id, at: state.version }));
     }
 

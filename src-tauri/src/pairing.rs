@@ -9,7 +9,7 @@ use sayso_vault_client::Link;
 use tokio::sync::oneshot;
 
 use crate::app::App;
-use crate::state::{Phase, Wanted};
+use crate::state::Phase;
 
 #[derive(Default)]
 pub struct Progress {
@@ -28,8 +28,7 @@ impl App {
     /// Takes a link that the system delivered, or that was pasted.
     pub fn receive_link(&self, text: &str) -> Result<(), Refusal> {
         if let Some(id) = text.trim().strip_prefix("sayso://request/") {
-            let id = id.trim_end_matches('/').parse()?;
-            self.change(|state| state.wanted = Some(Wanted { id, at: state.version }));
+            self.want(id.trim_end_matches('/').parse()?);
             return Ok(());
         }
         let link = text.parse()?;

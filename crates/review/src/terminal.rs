@@ -55,8 +55,6 @@ impl Review {
 
 impl Display for Bounds {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let until = std::time::UNIX_EPOCH
-            + std::time::Duration::from_secs(self.until.seconds().clamp(0, 1 << 37) as u64);
         lines(
             f,
             "To        ",
@@ -69,7 +67,7 @@ impl Display for Bounds {
             f,
             "At most   {} times, until {}",
             self.uses,
-            humantime_serde::re::humantime::format_rfc3339_seconds(until)
+            humantime_serde::re::humantime::format_rfc3339_seconds(self.until.system_time())
         )?;
         for tool in &self.tools {
             lines(f, "  ", &tool.name)?;

@@ -124,9 +124,9 @@ impl Task {
         version
             .tagged("task")
             .value("id", &self.id)
-            .optional(
+            .optional_value(
                 if version == Version::V01 { "sessionId" } else { "contextId" },
-                self.context_id.as_ref().map(json::text_of).as_deref(),
+                self.context_id.as_ref(),
             )
             .raw("status", &self.write_status(&self.status, version))
             .optional(
