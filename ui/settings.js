@@ -1,7 +1,7 @@
 // Vaults and keys.
 
 import { alertBox, button, element, labelled, text } from "./dom.js";
-import { checkbox, fold, form, input, secret } from "./forms.js";
+import { checkbox, fold, form, input, secret, select } from "./forms.js";
 import { ask, problemOf } from "./rust.js";
 
 /** @import { State, Vault } from "./types.js" */
@@ -127,16 +127,12 @@ function vaultSection({ id: vault, name, url, is_local }) {
 
 /** @param {State} state */
 function idleChoice({ settings }) {
-  const select = element(
-    "select",
-    {},
-    IDLE_TIMES.map(([seconds, label]) => element("option", { value: String(seconds) }, label)),
+  const label = "Lock it when it has not been used for";
+  const choice = select(label, IDLE_TIMES, settings.lock_after_seconds);
+  choice.addEventListener("change", () =>
+    ask("save_settings", { settings: { lock_after_seconds: Number(choice.value) } }),
   );
-  select.value = String(settings.lock_after_seconds);
-  select.addEventListener("change", () =>
-    ask("save_settings", { settings: { lock_after_seconds: Number(select.value) } }),
-  );
-  return labelled("Lock it when it has not been used for", select);
+  return labelled(label, choice);
 }
 
 function passphraseFold() {

@@ -1,7 +1,7 @@
 // The screens that take the whole window: first run, pairing, and what to do when the app cannot start.
 
 import { button, element, text } from "./dom.js";
-import { form, input, secret } from "./forms.js";
+import { checkbox, form, input, secret } from "./forms.js";
 import { ask } from "./rust.js";
 
 /** @import { Child } from "./dom.js" */
@@ -73,22 +73,16 @@ function welcome(suggestedName) {
   const name = input("Your name", "name", { value: suggestedName, maxlength: "64" });
   const passphrase = secret("Choose a passphrase, of 8 characters or more", "passphrase");
   const again = secret("Type it again", "again");
-  const recovery = element("input", { type: "checkbox", name: "recovery", checked: "" });
-  const choice = element(
-    "label",
-    { class: "choice" },
-    recovery,
-    "Make a recovery key, in case I forget it",
-  );
+  const recovery = checkbox("Make a recovery key, in case I forget it", "recovery", true);
   return card(
     "Your agents act on your say-so",
     "Sayso shows you what an agent is about to do, and lets it run only when you sign. Your key stays in this computer’s keychain, sealed with a passphrase.",
-    form([name, passphrase, again, choice], "Create my key", async () => {
+    form([name, passphrase, again, recovery], "Create my key", async () => {
       if (passphrase.value() !== again.value()) throw "The two passphrases differ.";
       await ask("set_up", {
         name: name.value(),
         passphrase: passphrase.value(),
-        recovery: recovery.checked,
+        recovery: recovery.box.checked,
       });
     }),
   );
