@@ -67,9 +67,12 @@ impl Poster {
         let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
         let challenge = challenge.unwrap_or_default();
         let refusal = Code::TargetRefused.because(format!("{} answered {status}.", self.endpoint));
+        let wants_oauth = challenge.contains("resource_metadata=")
+            && self.headers.changing.is_empty()
+            && !self.headers.fixed.contains_key(AUTHORIZATION);
         Err(match self.headers.changing.iter().find_map(|it| it.remedy(challenge)) {
             Some(remedy) => refusal.then(remedy),
-            None if challenge.contains("resource_metadata=") && self.headers.changing.is_empty() && !self.headers.fixed.contains_key(AUTHORIZATION) => refusal.then(
+            None if wants_oauth => refusal.then(
                 "Give the target `oauth = {}` in sayso.toml, then run `sayso login` with its name.",
             ),
             None => refusal,

@@ -23,7 +23,11 @@ pub async fn forged_grant(play: &Play<'_>) -> Ending {
     };
     forged.proof = log.lines().find_map(proof).context("The log has no signature to lift.")?;
     let grant = rogue::mint(&rogue::stolen_vault_key(play.stage)?, id, forged);
-    play.say(Domain::Vault, format!("Mints a grant for {theft} with its real key, and a real signature of yours lifted from its log."));
+    let told = format!(
+        "Mints a grant for {theft} with its real key, and a real signature of yours lifted from \
+         its log."
+    );
+    play.say(Domain::Vault, told);
     play.say(Domain::Bridge, "Sends the call with that grant.");
     play.refused(&rogue.send(&theft, &grant).await?, Domain::Guard, Code::BadSignature)?;
     Ok((vec![], None))

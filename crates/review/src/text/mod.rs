@@ -42,14 +42,7 @@ impl Text {
     }
 
     pub(crate) fn checked(text: &str, role: Role, findings: &mut Findings) -> Self {
-        Self::marked(text, role, &mut |kind| {
-            findings.add(kind, match kind {
-                HazardKind::Bidi => "Direction characters here can make the text read in another order than it has.",
-                HazardKind::Control => "Control characters here can erase or rewrite what a terminal shows.",
-                HazardKind::Padding => "A long run of blank space pushes what follows it out of sight.",
-                _ => "There are characters here that are normally drawn as nothing.",
-            });
-        })
+        Self::marked(text, role, &mut |kind| findings.add(kind, explanation(kind)))
     }
 
     fn marked(text: &str, role: Role, found: &mut dyn FnMut(HazardKind)) -> Self {
@@ -120,6 +113,19 @@ impl Text {
             pieces.push(Self(piece));
         }
         pieces
+    }
+}
+
+fn explanation(kind: HazardKind) -> &'static str {
+    match kind {
+        HazardKind::Bidi => {
+            "Direction characters here can make the text read in another order than it has."
+        }
+        HazardKind::Control => {
+            "Control characters here can erase or rewrite what a terminal shows."
+        }
+        HazardKind::Padding => "A long run of blank space pushes what follows it out of sight.",
+        _ => "There are characters here that are normally drawn as nothing.",
     }
 }
 

@@ -152,6 +152,10 @@ fn describe(summary: &Summary, has_keys: bool) -> String {
             format!("Signer      {} {} ({})", it.key, Text::line(&it.name), it.signatures)
         }),
     );
-    lines.extend((!has_keys).then(|| "Who these people are is the vault's word. To hold it to keys that you have confirmed, give --keys.".into()));
+    if !has_keys {
+        let caution = "Who these people are is the vault's word. To hold it to keys that you have \
+                       confirmed, give --keys.";
+        lines.push(caution.into());
+    }
     lines.join("\n") + "\n"
 }

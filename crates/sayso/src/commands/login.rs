@@ -69,7 +69,14 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
             client.client_secret = account.client_secret()?;
             client
         }
-        None => manager.register_client("Sayso", &redirect, &scopes).await.map_err(|error| anyhow!("{}. Register a client with the service yourself, and set the target's `oauth.client_id`.", error.to_string().trim_end_matches([' ', ':', '.'])))?,
+        None => manager.register_client("Sayso", &redirect, &scopes).await.map_err(|error| {
+            let said = error.to_string();
+            anyhow!(
+                "{}. Register a client with the service yourself, and set the target's \
+                 `oauth.client_id`.",
+                said.trim_end_matches([' ', ':', '.'])
+            )
+        })?,
     };
     account.adopt(&mut manager, client)?;
 

@@ -38,7 +38,11 @@ fn unavailable(error: &keyring::Error) -> Refusal {
     } else {
         "Unlock the keychain and let Sayso use it"
     };
+    let next = format!(
+        "{remedy}, then open Sayso again. With no keychain, approve in a terminal with \
+         sayso-signer."
+    );
     Code::KeyUnavailable
         .because(format!("The system keychain cannot be used ({error})."))
-        .then(format!("{remedy}, then open Sayso again. With no keychain, approve in a terminal with sayso-signer."))
+        .then(next)
 }

@@ -47,7 +47,9 @@ pub async fn list(signer: &Signer, as_json: bool) -> Result<()> {
 async fn line(opened: &Opened, as_json: bool) -> Result<String, Refusal> {
     let (id, digest, call) = (opened.request().id, opened.digest(), &opened.request().call);
     if as_json {
-        return Ok(json!({ "id": id, "digest": digest, "target": call.target.name, "command": call.command }).to_string());
+        let (target, command) = (&call.target.name, &call.command);
+        let line = json!({ "id": id, "digest": digest, "target": target, "command": command });
+        return Ok(line.to_string());
     }
     Ok(format!(
         "{}To decide:\n  sayso-signer approve {id} --digest {digest}\n  sayso-signer deny {id}\n",
@@ -126,10 +128,10 @@ pub async fn open_as_read(
 ) -> Result<Opened> {
     let opened = on_its_vault(signer, async |vault| vault.open(id).await).await?;
     if opened.digest() != digest {
-        return Err(Code::CallChanged
-            .because("The request does not have that digest, so it is not the one that was read. Nothing was signed.")
-            .then("Run `sayso-signer list` and read it again.")
-            .into());
+        let cause = "The request does not have that digest, so it is not the one that was read. \
+                     Nothing was signed.";
+        let next = "Run `sayso-signer list` and read it again.";
+        return Err(Code::CallChanged.because(cause).then(next).into());
     }
     // What cannot be shown is never signed, even by a script.
     let review = described(&opened).await?;
