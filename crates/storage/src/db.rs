@@ -11,10 +11,15 @@ pub(crate) enum Way {
     SqliteScan(Arc<sqlite::File>),
     SqliteWrite(sqlite::Turn),
     PostgresRead(sqlx::PgPool),
-    PostgresWrite(Box<postgres::Turn>),
+    PostgresWrite(postgres::Turn),
 }
 
 impl Db {
+    /// Whether other processes may be writing too, until this transaction has locked a row.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.0, Way::PostgresWrite(_))
+    }
+
     pub(crate) async fn fetch(&mut self, query: Query<'_>) -> Result<Vec<Row>> {
         match &mut self.0 {
             Way::SqliteRead(file) => file.read(&query),
@@ -22,14 +27,14 @@ impl Db {
             // Boxed, so that each of the vault's futures does not carry room for these.
             Way::SqliteScan(file) => Box::pin(file.clone().scan(query)).await,
             Way::PostgresRead(pool) => Box::pin(postgres::fetch(&*pool, query)).await,
-            Way::PostgresWrite(turn) => Box::pin(postgres::fetch(&mut *turn.tx, query)).await,
+            Way::PostgresWrite(turn) => Box::pin(turn.fetch(query)).await,
         }
     }
 
     pub(crate) async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
         match &mut self.0 {
             Way::SqliteWrite(turn) => sqlite::execute(turn.connection()?, &query),
-            Way::PostgresWrite(turn) => Box::pin(postgres::execute(&mut turn.tx, query)).await,
+            Way::PostgresWrite(turn) => Box::pin(turn.execute(query)).await,
             _ => unreachable!("only a transaction writes"),
         }
     }
@@ -38,9 +43,7 @@ impl Db {
     pub(crate) async fn script(&mut self, sql: &'static str) -> Result<()> {
         match &mut self.0 {
             Way::SqliteWrite(turn) => Ok(turn.connection()?.execute_batch(sql)?),
-            Way::PostgresWrite(turn) => {
-                Ok(sqlx::Executor::execute(&mut *turn.tx, sql).await.map(drop)?)
-            }
+            Way::PostgresWrite(turn) => turn.script(sql).await,
             _ => unreachable!("only a transaction writes"),
         }
     }
@@ -49,7 +52,7 @@ impl Db {
     pub async fn commit(self) -> Result<()> {
         match self.0 {
             Way::SqliteWrite(turn) => turn.commit().await,
-            Way::PostgresWrite(turn) => Box::pin(postgres::answer(turn.tx.commit())).await,
+            Way::PostgresWrite(turn) => Box::pin(turn.commit()).await,
             _ => Ok(()),
         }
     }

@@ -1,6 +1,7 @@
 //! A vault's or a guard's database: opening it for durable writes, and bringing its format up to
 //! date. The same queries run on SQLite and on PostgreSQL.
 
+mod batch;
 mod db;
 mod postgres;
 mod query;
@@ -133,7 +134,7 @@ impl Storage {
     pub async fn begin(&self) -> Result<Db> {
         Ok(Db(match &self.0 {
             Engine::Sqlite(file) => Way::SqliteWrite(file.begin().await?),
-            Engine::Postgres(pools) => Way::PostgresWrite(Box::pin(pools.begin()).await?.into()),
+            Engine::Postgres(pools) => Way::PostgresWrite(Box::pin(pools.begin()).await?),
         }))
     }
 

@@ -1,8 +1,7 @@
 //! A database in a private file.
 //!
 //! A statement runs on the caller's thread, as it takes less time than a hop to another would. Only
-//! waiting for the disk, and long reads, go elsewhere. Writes that are ready together share one
-//! commit: each is a savepoint in a common transaction, and none is acknowledged before that ends.
+//! waiting for the disk, and long reads, go elsewhere.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,8 +10,9 @@ use std::time::{Duration, Instant};
 use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, ErrorCode};
 use sayso_vault_client::home;
-use tokio::sync::{Mutex, OwnedMutexGuard, watch};
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use crate::batch::{Batch, undone};
 use crate::{Error, OpenError, Query, Result, Row, Value};
 
 /// For another program to let go of the file.
@@ -28,8 +28,7 @@ pub(crate) struct File {
 
 struct Writer {
     connection: Connection,
-    /// Present once the open transaction has a write that waits for its commit, and is told of it.
-    batch: Option<watch::Sender<Option<Result<()>>>>,
+    batch: Batch,
 }
 
 fn connect(file: &Path) -> Result<Connection> {
@@ -49,7 +48,8 @@ impl File {
     pub fn open(file: &Path) -> Result<Self, OpenError> {
         // SQLite gives its journal files the permissions of this one.
         home::open_private(file)?;
-        let writer = Arc::new(Mutex::new(Writer { connection: connect(file)?, batch: None }));
+        let writer = Writer { connection: connect(file)?, batch: Batch::default() };
+        let writer = Arc::new(Mutex::new(writer));
         Ok(Self { writer, reader: connect(file)?.into(), scanner: connect(file)?.into() })
     }
 
@@ -78,7 +78,10 @@ impl File {
             }
         }
         let turn = Turn { writer, is_done: false };
-        turn.writer.run("SAVEPOINT turn").map(|()| turn)
+        if turn.writer.batch.is_open() {
+            turn.writer.run("SAVEPOINT turn")?;
+        }
+        Ok(turn)
     }
 
     /// Runs a pragma that cannot be in a transaction.
@@ -90,10 +93,6 @@ impl File {
         })
         .await
     }
-}
-
-fn undone() -> Error {
-    Error::new("the write was undone along with one that failed")
 }
 
 impl Writer {
@@ -110,7 +109,7 @@ impl Writer {
     }
 
     fn commit(&mut self) {
-        if self.batch.is_some() {
+        if self.batch.is_open() {
             let result =
                 if self.connection.is_autocommit() { Err(undone()) } else { self.run("COMMIT") };
             self.end_batch(result);
@@ -122,9 +121,7 @@ impl Writer {
         if !self.connection.is_autocommit() {
             let _ = self.run("ROLLBACK");
         }
-        if let Some(batch) = self.batch.take() {
-            batch.send_replace(Some(result));
-        }
+        self.batch.end(result);
     }
 }
 
@@ -140,22 +137,18 @@ impl Turn {
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        self.writer.run("RELEASE turn")?;
+        self.connection()?;
+        if self.writer.batch.is_open() {
+            self.writer.run("RELEASE turn")?;
+        }
         self.is_done = true;
         let shared = OwnedMutexGuard::mutex(&self.writer).clone();
-        let start_batch = || {
-            // A task of its own, so that the transaction ends even if this caller is dropped.
-            tokio::spawn(async move {
-                tokio::task::yield_now().await;
-                let mut writer = shared.lock_owned().await;
-                tokio::task::spawn_blocking(move || writer.commit());
-            });
-            watch::Sender::new(None)
-        };
-        let mut ended = self.writer.batch.get_or_insert_with(start_batch).subscribe();
+        let ended = self.writer.batch.join(async {
+            let mut writer = shared.lock_owned().await;
+            tokio::task::spawn_blocking(move || writer.commit());
+        });
         drop(self);
-        let result = ended.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
-        result.unwrap_or_else(|| Err(undone()))
+        ended.await
     }
 }
 
@@ -163,7 +156,7 @@ impl Drop for Turn {
     fn drop(&mut self) {
         let writer = &mut self.writer;
         let undo_own = || writer.run("ROLLBACK TO turn").and_then(|()| writer.run("RELEASE turn"));
-        if !self.is_done && (writer.batch.is_none() || undo_own().is_err()) {
+        if !self.is_done && (!writer.batch.is_open() || undo_own().is_err()) {
             writer.end_batch(Err(undone()));
         }
     }

@@ -121,7 +121,10 @@ pub(crate) struct Write<'v> {
 impl Vault {
     pub(crate) async fn write(&self) -> Result<Write<'_>> {
         let mut tx = self.storage.begin().await?;
-        let lock = query("UPDATE head SET seq = seq RETURNING seq, hash");
+        let lock = query(match tx.is_shared() {
+            true => "SELECT seq, hash FROM head FOR UPDATE",
+            false => "SELECT seq, hash FROM head",
+        });
         let row = lock.fetch_one(&mut tx).await?;
         let (seq, head) = (row.get("seq")?, row.word("hash")?);
         Ok(Write {

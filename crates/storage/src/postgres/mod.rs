@@ -1,4 +1,7 @@
-//! A database that replicas share, and the channel on which they tell each other of changes.
+//! A database that replicas share.
+
+mod subscription;
+mod writer;
 
 use std::net::IpAddr;
 use std::str::FromStr;
@@ -6,12 +9,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgListener, PgPoolOptions, PgRow, PgSslMode};
-use sqlx::{
-    Column, Connection, Executor, PgConnection, PgExecutor, PgPool, PgTransaction, Row as _,
-    ValueRef,
-};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow, PgSslMode};
+use sqlx::{Column, Connection, PgConnection, PgExecutor, PgPool, Row as _, ValueRef};
+use tokio::sync::Mutex;
+
+pub use subscription::Subscription;
+pub(crate) use writer::Turn;
+use writer::Writer;
 
 use crate::{Db, Error, Format, Query, Result, Row, Value, query};
 
@@ -56,9 +60,7 @@ impl FromStr for Postgres {
 
 pub(crate) struct Pools {
     pub readers: PgPool,
-    writers: PgPool,
-    /// This process's writers queue here, and not on the database's lock.
-    turns: Arc<Mutex<()>>,
+    writer: Arc<Mutex<Writer>>,
     database: Postgres,
     /// Which names the channel between replicas too.
     schema: String,
@@ -80,21 +82,15 @@ impl Postgres {
         PgConnection::connect(url).await?.close().await?;
         Ok(Pools {
             readers: pool(4)?,
-            writers: pool(4)?,
-            turns: Arc::default(),
+            writer: Writer::new(pool(4)?),
             database: self.clone(),
             schema,
         })
     }
 }
 
-pub(crate) struct Turn {
-    pub tx: PgTransaction<'static>,
-    _turn: OwnedMutexGuard<()>,
-}
-
 /// A host that vanishes closes no connection, so no answer is waited for without end.
-pub(crate) async fn answer<T>(asked: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+async fn answer<T>(asked: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
     Ok(tokio::time::timeout(SILENCE, asked)
         .await
         .map_err(|_| Error::new("the database did not answer in time"))??)
@@ -102,13 +98,7 @@ pub(crate) async fn answer<T>(asked: impl Future<Output = sqlx::Result<T>>) -> R
 
 impl Pools {
     pub async fn begin(&self) -> Result<Turn> {
-        answer(async {
-            Ok(Turn {
-                _turn: self.turns.clone().lock_owned().await,
-                tx: self.writers.begin().await?,
-            })
-        })
-        .await
+        Turn::begin(&self.writer).await
     }
 
     /// Keeps other replicas from migrating until `tx` ends, and makes the schema if there is none.
@@ -133,11 +123,7 @@ impl Pools {
     }
 
     pub fn subscribe(&self) -> Subscription {
-        Subscription {
-            database: self.database.clone(),
-            channel: self.schema.clone(),
-            listener: None,
-        }
+        Subscription::new(self.database.clone(), self.schema.clone())
     }
 }
 
@@ -148,10 +134,6 @@ fn bound(
         Value::Integer(it) => query.bind(*it),
         Value::Text(it) => query.bind(it.as_deref()),
     })
-}
-
-pub(crate) async fn execute(connection: &mut PgConnection, query: Query<'_>) -> Result<u64> {
-    Ok(answer(bound(query).execute(connection)).await?.rows_affected())
 }
 
 pub(crate) async fn fetch(executor: impl PgExecutor<'_>, query: Query<'_>) -> Result<Vec<Row>> {
@@ -173,51 +155,4 @@ pub(crate) async fn fetch(executor: impl PgExecutor<'_>, query: Query<'_>) -> Re
         })
     };
     rows.into_iter().map(row).collect()
-}
-
-pub struct Subscription {
-    database: Postgres,
-    channel: String,
-    listener: Option<PgListener>,
-}
-
-impl Subscription {
-    /// The next notice. An empty one says that some may have been missed.
-    pub async fn next(&mut self) -> String {
-        /// A connection that died in silence is found out by using it.
-        const QUIET: Duration = Duration::from_secs(20);
-        while let Some(listener) = &mut self.listener {
-            let is_alive = match tokio::time::timeout(QUIET, listener.try_recv()).await {
-                Ok(Ok(Some(notice))) => return notice.payload().to_owned(),
-                Ok(_) => false,
-                Err(_) => matches!(
-                    tokio::time::timeout(PATIENCE, listener.execute("SELECT 1")).await,
-                    Ok(Ok(_))
-                ),
-            };
-            if !is_alive {
-                tracing::warn!("the connection to the database was lost");
-                self.listener = None;
-            }
-        }
-        while self.listener.is_none() {
-            self.listener = self.listen().await.ok();
-            if self.listener.is_none() {
-                tokio::time::sleep(Duration::from_millis(250)).await;
-            }
-        }
-        String::new()
-    }
-
-    async fn listen(&self) -> sqlx::Result<PgListener> {
-        let pool = PgPoolOptions::new()
-            .max_connections(1)
-            .max_lifetime(None)
-            .idle_timeout(None)
-            .acquire_timeout(PATIENCE);
-        let mut listener =
-            PgListener::connect_with(&pool.connect(self.database.0.expose_secret()).await?).await?;
-        listener.eager_reconnect(false);
-        listener.listen(&self.channel).await.map(|()| listener)
-    }
 }

@@ -1,0 +1,46 @@
+//! Writes that are ready together share one commit. Each after the first is a savepoint in a common
+//! transaction, and none is acknowledged before that ends.
+
+use tokio::sync::watch;
+
+use crate::{Error, Result};
+
+/// Open once the transaction has a write that waits for its commit.
+#[derive(Default)]
+pub(crate) struct Batch(Option<watch::Sender<Option<Result<()>>>>);
+
+pub(crate) fn undone() -> Error {
+    Error::new("the write was undone along with one that failed")
+}
+
+impl Batch {
+    pub fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Adds a write, and resolves as the transaction ends. The first write's `commit` ends it, as a
+    /// task of its own, so that it does even if that caller is dropped.
+    pub fn join<F: Future<Output = ()> + Send + 'static>(
+        &mut self,
+        commit: F,
+    ) -> impl Future<Output = Result<()>> + use<F> {
+        let open = || {
+            tokio::spawn(async {
+                tokio::task::yield_now().await;
+                commit.await;
+            });
+            watch::Sender::new(None)
+        };
+        let mut ended = self.0.get_or_insert_with(open).subscribe();
+        async move {
+            let result = ended.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+            result.unwrap_or_else(|| Err(undone()))
+        }
+    }
+
+    pub fn end(&mut self, result: Result<()>) {
+        if let Some(waiters) = self.0.take() {
+            waiters.send_replace(Some(result));
+        }
+    }
+}
