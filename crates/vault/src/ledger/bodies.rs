@@ -7,7 +7,7 @@ use sayso_storage::{Db, query};
 use super::not_found;
 use crate::error::Result;
 
-const PIECE: usize = 128 << 10;
+pub(super) const PIECE: usize = 128 << 10;
 
 pub(super) async fn store(db: &mut Db, mut request: Request) -> Result<()> {
     let (id, (mut first, args, after)) = (request.id.to_string(), request.in_three());

@@ -6,21 +6,23 @@ use sayso_storage::query;
 use sayso_vault_client::api::{Approver, Entry, HISTORY_PAGE, Search, State};
 
 use super::Record;
+use super::bodies::PIECE;
 use crate::Vault;
 use crate::error::{Result, refuse};
 
 const WORDS: usize = 4;
+const AT_ONCE: usize = 100;
 
-/// Finds the likely ones, and every large one. A word that is not given is NULL. A refused or erased
-/// call has no body.
+/// Finds the likely ones, and every one whose body may be in pieces. A word that is not given is
+/// NULL. A refused or erased call has no body.
 const FIND: &str = r"SELECT * FROM requests WHERE seq < $1
     AND (CAST($2 AS TEXT) IS NULL OR terms LIKE $2 ESCAPE '\')
     AND (CAST($3 AS TEXT) IS NULL OR state = 'pending' OR $3 LIKE '% ' || state || ' %')
     AND (CAST($4 AS BIGINT) IS NULL OR (standing IS NOT NULL) = ($4 = 1))
-    AND (CAST($5 AS TEXT) IS NULL OR bytes > 65536 OR EXISTS (
+    AND (CAST($5 AS TEXT) IS NULL OR bytes > $9 OR EXISTS (
         SELECT 1 FROM (SELECT LOWER(COALESCE((SELECT request FROM bodies WHERE id = requests.id), terms) || COALESCE(note, '')) AS said) AS text
         WHERE said LIKE $5 ESCAPE '\' AND said LIKE $6 ESCAPE '\' AND said LIKE $7 ESCAPE '\' AND said LIKE $8 ESCAPE '\'))
-    ORDER BY seq DESC LIMIT 100";
+    ORDER BY seq DESC LIMIT $10";
 
 /// A pattern for the text as JSON may write it: what is not ASCII may be escaped, or in another case.
 fn containing(text: &str) -> String {
@@ -53,6 +55,7 @@ impl Vault {
                 .bind(Some(&states).filter(|it| !it.is_empty()))
                 .bind(search.standing.map(i64::from));
             let find = words.iter().fold(find, |find, word| find.bind(has_words.then_some(word)));
+            let find = find.bind(PIECE as i64).bind(AT_ONCE as i64);
             let rows = find.fetch_all(&mut self.storage.scanner()).await?;
             for row in &rows {
                 let record = Record::from_row(row)?;
@@ -74,7 +77,7 @@ impl Vault {
                     return Ok(found);
                 }
             }
-            if rows.is_empty() {
+            if rows.len() < AT_ONCE {
                 return Ok(found);
             }
         }
