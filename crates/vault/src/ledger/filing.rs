@@ -85,6 +85,13 @@ impl Filing {
     }
 }
 
+/// Whose allowance a call counts against. A claimed name is free to change, so those share their
+/// target's.
+pub(super) fn owner(bridge: &str, requester: &Requester, target: &str) -> Digest {
+    let Requester { name, authenticated } = requester;
+    Digest::of_value(&(bridge, authenticated, if *authenticated { name } else { target }))
+}
+
 impl Vault {
     pub(crate) async fn submit(&self, bridge: &str, submission: Submission) -> Result<Ticket> {
         let Submission { call, level, policy, attested, links, holder, hold_ms, expiry_ms } =
@@ -92,13 +99,7 @@ impl Vault {
         if call.kind == Kind::Trust || call.target.name == Target::VAULT {
             return refuse(Code::InvalidRequest, "A bridge cannot address a call to the vault.");
         }
-        // A claimed name is free to change, so those share their target's allowance.
-        let Requester { name, authenticated } = &call.requester;
-        let owner = Digest::of_value(&(
-            bridge,
-            authenticated,
-            if *authenticated { name } else { &call.target.name },
-        ));
+        let owner = owner(bridge, &call.requester, &call.target.name);
         let hold = Duration::from_millis(hold_ms);
         let demands =
             self.settings.tighten(&call.target.name, &call.target.principal, (level, policy));
@@ -278,7 +279,9 @@ async fn insert(
         .bind(record.held_until.0)
         .bind(record.stored_note())
         .bind(record.created_at.0)
-        .bind(record.expires_at.0).bind(json::text_of(&record.policy)).bind(erasing::fate(record))
+        .bind(record.expires_at.0)
+        .bind(json::text_of(&record.policy))
+        .bind(erasing::fate(record))
         .execute(write.db())
         .await?;
     write.announce(record.id, record.state, record.audience());

@@ -212,8 +212,9 @@ impl Record {
         .bind(self.held_until.0)
         .bind(json::text_of(&self.signatures))
         .bind(self.stored_note())
-        .bind(self.expires_at.0).bind(self.spent_at.map(|at| at.0))
-.bind(self.standing.map(|id| id.to_string()))
+        .bind(self.expires_at.0)
+        .bind(self.spent_at.map(|at| at.0))
+        .bind(self.standing.map(|id| id.to_string()))
         .execute(write.db())
         .await?;
         write.announce(self.id, self.state, self.audience());

@@ -10,7 +10,7 @@ use sayso_review::Review;
 use sayso_storage::{Db, query};
 use sayso_vault_client::api::{Approver, Overview, State, Stood};
 
-use super::{Record, Signature, holding};
+use super::{Record, Signature, filing, holding};
 use crate::audit::{Event, Write};
 use crate::error::{Result, refuse};
 use crate::storage::Columns;
@@ -87,14 +87,15 @@ pub(super) async fn apply(
         .bind(bounds.until.0)
         .execute(write.db())
         .await?;
-    let mut waiting = holding::open(write).await?;
-    waiting.retain(|it| {
-        it.state_at(write.now) == State::Pending
-            && it.bridge == bridge
-            && it.terms.requester == bounds.requester
-    });
-    waiting.sort_by_key(|it| it.seq);
-    for record in waiting {
+    let waiting = query(
+        "SELECT * FROM requests WHERE owner = $1 AND state = 'pending' AND expires_at > $2 ORDER BY +seq",
+    );
+    let owner = filing::owner(bridge, &bounds.requester, &bounds.target.name);
+    for row in waiting.bind(owner.to_string()).bind(write.now.0).fetch_all(write.db()).await? {
+        let record = Record::from_row(&row)?;
+        if record.terms.requester != bounds.requester {
+            continue;
+        }
         let request = super::request(write.db(), record.id).await?;
         if let Some(cover) =
             find(write, bridge, (&request.call, &request.links), &record.policy).await?
