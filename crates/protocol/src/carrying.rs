@@ -27,16 +27,12 @@ pub trait Carrier: Serialize + DeserializeOwned {
 
     /// Large arguments stay in the memory that they came in.
     fn read(mut bytes: Vec<u8>) -> Result<Self, Refusal> {
-        let parse = |bytes: &[u8]| {
-            serde_json::from_slice::<Self>(bytes).map_err(|error| {
-                Code::InvalidRequest.because(format!("The body is not valid: {error}."))
-            })
-        };
         let large = Some(&bytes).filter(|it| it.len() > SMALL_BYTES);
         let Some(place) = large.and_then(|it| place_of_args(std::str::from_utf8(it).ok()?)) else {
-            return parse(&bytes);
+            return read_body(&bytes);
         };
-        let mut carrier = parse(&[&bytes[..place.start], b"null", &bytes[place.end..]].concat())?;
+        let mut carrier: Self =
+            read_body(&[&bytes[..place.start], b"null", &bytes[place.end..]].concat())?;
         bytes.truncate(place.end);
         bytes.drain(..place.start);
         carrier.call_mut().args = Json::from_vec(bytes)?;
@@ -48,6 +44,12 @@ impl Carrier for Request {
     fn call_mut(&mut self) -> &mut Call {
         &mut self.call
     }
+}
+
+/// The JSON body of a request to the vault.
+pub fn read_body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
+    serde_json::from_slice(bytes)
+        .map_err(|error| Code::InvalidRequest.because(format!("The body is not valid: {error}.")))
 }
 
 fn place_of_args(text: &str) -> Option<Range<usize>> {

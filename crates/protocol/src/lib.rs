@@ -20,7 +20,7 @@ pub mod trust;
 mod webauthn;
 
 pub use approval::{Approval, Expected, Verified};
-pub use carrying::Carrier;
+pub use carrying::{Carrier, read_body};
 pub use checkpoint::{Checkpoint, Tally};
 pub use encoding::{Base64, Digest, RequestId, random};
 pub use grant::{Grant, Minter, StandingGrant, VaultKey};

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::api::LAST_ENTRY;
-use crate::{Access, pinning};
+use crate::{Access, Line, pinning};
 
 /// For a call that the vault answers at once.
 const PROMPT: Duration = Duration::from_secs(10);
@@ -25,6 +25,7 @@ const SILENCE: Duration = Duration::from_secs(40);
 pub struct Client {
     http: reqwest::Client,
     access: Arc<Access>,
+    line: Option<Line>,
 }
 
 impl Client {
@@ -39,7 +40,12 @@ impl Client {
             .pool_idle_timeout(Duration::from_secs(20))
             .build()
             .expect("the TLS configuration is rustls's");
-        Self { http, access: Arc::new(access) }
+        Self { http, access: Arc::new(access), line: None }
+    }
+
+    /// For a vault in this process. A line carries no stream, so it suits a bridge and not a signer.
+    pub fn over(self, line: Line) -> Self {
+        Self { line: Some(line), ..self }
     }
 
     pub fn access(&self) -> &Access {
@@ -115,7 +121,14 @@ impl Client {
     }
 
     async fn send(&self, request: RequestBuilder, patience: Duration) -> Result<Response, Refusal> {
-        let response = self.within(patience, request.send()).await?;
+        let response = match &self.line {
+            None => self.within(patience, request.send()).await?,
+            Some(line) => {
+                let answer = async { Ok(line.ask(request.build()?).await) };
+                let answer = self.within(patience, answer).await?;
+                answer.ok_or_else(|| self.unavailable("it has stopped"))?
+            }
+        };
         if response.status().is_success() { Ok(response) } else { Err(self.read(response).await?) }
     }
 

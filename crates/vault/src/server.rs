@@ -10,9 +10,10 @@ use ed25519_dalek::SigningKey;
 use sayso_protocol::{Minter, Refusal, VaultKey};
 use sayso_serving::Listener;
 use sayso_storage::{OpenError, Storage, query};
-use sayso_vault_client::Token;
 use sayso_vault_client::home::{self, LocalVault};
+use sayso_vault_client::{Client, Exchange, Line, Token};
 use tokio::net::TcpListener;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use crate::signals::Signals;
@@ -38,6 +39,7 @@ pub struct Server {
     vault: Arc<Vault>,
     listener: Listener,
     local: LocalVault,
+    line: (Line, UnboundedReceiver<Exchange>),
     _lock: File,
 }
 
@@ -83,19 +85,25 @@ impl Server {
         });
         vault.settle_if_restored().await.map_err(Refusal::from)?;
         let listener = Listener::new(socket, Some(identity::tls(&vault.private_key)?));
-        Ok(Self { vault, listener, local, _lock: lock })
+        Ok(Self { vault, listener, local, line: Line::open(), _lock: lock })
     }
 
     pub fn local(&self) -> &LocalVault {
         &self.local
     }
 
+    /// The client for a bridge in this process.
+    pub fn bridge(&self) -> Client {
+        self.local.bridge().over(self.line.0.clone())
+    }
+
     /// Runs until `until` resolves. `stop_asked` is cancelled if the operator asks for a stop.
     pub async fn run(self, stop_asked: CancellationToken, until: impl Future<Output = ()>) {
-        let Self { vault, listener, .. } = self;
+        let Self { vault, listener, line: (_, line), .. } = self;
         let routes = http::router(vault.clone(), stop_asked);
         tokio::select! {
-            () = listener.serve(routes, until, async { vault.signals.closing.cancel() }) => {}
+            () = listener.serve(routes.clone(), until, async { vault.signals.closing.cancel() }) => {}
+            _ = http::answer_line(line, routes) => {}
             _ = vault.expire_requests() => {}
             _ = vault.enforce_retention() => {}
             _ = vault.hear_replicas() => {}

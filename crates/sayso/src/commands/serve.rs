@@ -8,8 +8,7 @@ use sayso_bridge::front::{Front, VaultTokens};
 use sayso_bridge::{Bridge, Target, VaultSource};
 use sayso_protocol::{Code, Refusal};
 use sayso_vault::{Server, Settings, StartError, TargetRules};
-use sayso_vault_client::Home;
-use sayso_vault_client::home::{self, LocalVault};
+use sayso_vault_client::{Client, Home, home};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -88,7 +87,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     if let Some(socket) = socket {
         let bridge = match &vault {
             Some(vault) => bridging::bridge_to(
-                VaultSource::new(std::future::ready(Ok(vault.local.bridge()))),
+                VaultSource::new(std::future::ready(Ok(vault.client.clone()))),
                 &config,
             ),
             None => bridging::bridge(home, &config)?,
@@ -153,7 +152,7 @@ fn vault_settings(config: &Config) -> Result<Settings> {
 
 /// A running vault. It stops after the front, which has requests to withdraw and outcomes to report.
 struct VaultThread {
-    local: LocalVault,
+    client: Client,
     stop: CancellationToken,
     stopped: oneshot::Receiver<()>,
 }
@@ -183,7 +182,7 @@ impl VaultThread {
             match Server::open(&folder, settings, listen).await {
                 Ok(server) => {
                     let _ends_all = stop_all.clone().drop_guard();
-                    let _ = tell.send(Ok(server.local().clone()));
+                    let _ = tell.send(Ok(server.bridge()));
                     server.run(stop_all, until.cancelled()).await;
                 }
                 Err(error) => drop(tell.send(Err(error))),
@@ -191,14 +190,14 @@ impl VaultThread {
             has_stopped.send(())
         };
         std::thread::Builder::new().name("vault".into()).spawn(move || runtime.block_on(run))?;
-        let local = told.await?.map_err(|error| match error {
+        let client = told.await?.map_err(|error| match error {
             StartError::AlreadyRunning => {
                 anyhow::anyhow!("{error} Use `--only bridge`, or end it with `sayso stop`.")
             }
             error => error.into(),
         })?;
-        tracing::info!("vault at {}", local.url);
-        Ok(Self { local, stop, stopped })
+        tracing::info!("vault at {}", client.access().url);
+        Ok(Self { client, stop, stopped })
     }
 
     async fn finish(self) {

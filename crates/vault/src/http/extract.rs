@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use sayso_protocol::limits::{MESSAGE_BYTES, SMALL_BYTES};
-use sayso_protocol::{Code, Digest, Refusal};
+use sayso_protocol::{Code, Digest, Refusal, read_body};
 use sayso_serving::{Share, Unread};
 use sayso_vault_client::api::Approver;
 use serde::de::DeserializeOwned;
@@ -91,7 +91,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<Vault>> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, vault: &Arc<Vault>) -> Result<Self> {
-        Ok(Self(parse(read(request, vault, SMALL_BYTES).await?.0)?))
+        Ok(Self(read_body(&read(request, vault, SMALL_BYTES).await?.0)?))
     }
 }
 
@@ -124,9 +124,4 @@ async fn read(request: Request, vault: &Vault, limit: usize) -> Result<Large> {
         Unread::Refused(refusal) => refusal,
     })?;
     Ok(Large(bytes, share))
-}
-
-pub(super) fn parse<T: DeserializeOwned>(bytes: Vec<u8>) -> Result<T> {
-    serde_json::from_slice(&bytes)
-        .or_else(|error| refuse(Code::InvalidRequest, format!("The body is not valid: {error}.")))
 }

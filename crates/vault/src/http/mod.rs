@@ -2,6 +2,7 @@
 
 mod extract;
 mod limiting;
+mod line;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -13,13 +14,14 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures_util::{Stream, StreamExt, stream};
-use sayso_protocol::{Carrier, Code, Digest, json};
+use sayso_protocol::{Carrier, Code, Digest, json, read_body};
 use sayso_storage::query;
 use sayso_vault_client::api::{Answer, LAST_ENTRY, Status};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use extract::{Bearer, Body, Bridge, Id, Large, Operator, Signer, parse};
+use extract::{Bearer, Body, Bridge, Id, Large, Operator, Signer};
+pub(crate) use line::answer_line;
 
 use crate::Vault;
 use crate::error::{Result, refuse};
@@ -77,7 +79,7 @@ fn bridges() -> Routes {
         whole(body.spend(|body| async move { vault.submit(&name, Carrier::read(body)?).await }))
     };
     let propose = |State(vault): Shared, Bridge(name), body: Large| {
-        whole(body.spend(|body| async move { vault.propose_pin(&name, parse(body)?).await }))
+        whole(body.spend(|body| async move { vault.propose_pin(&name, read_body(&body)?).await }))
     };
     let refusal = |State(vault): Shared, Bridge(name), Body(body): Body<_>| {
         whole(async move { vault.record_refusal(&name, body).await })
@@ -129,7 +131,7 @@ fn signers() -> Routes {
     let siblings =
         async |State(vault): Shared, Signer(me), Id(id)| vault.siblings(id, &me).await.map(Json);
     let propose = |State(vault): Shared, Signer(me), body: Large| {
-        whole(body.spend(|body| async move { vault.propose(&me, parse(body)?).await }))
+        whole(body.spend(|body| async move { vault.propose(&me, read_body(&body)?).await }))
     };
     let end = |State(vault): Shared, Signer(me), Id(id)| {
         whole(async move { vault.end_standing(&me, id).await })
