@@ -11,7 +11,7 @@ use sayso_vault_client::home;
 use serde::Serialize;
 
 use crate::document::{Format, Node, Splice, line_end};
-use crate::wrapping::Entry;
+use crate::entry::Entry;
 use crate::{Client, Error, Launcher, Server, Standing};
 
 pub struct ConfigFile {

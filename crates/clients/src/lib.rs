@@ -4,15 +4,17 @@
 //! comments and layout stay, edits made in between survive, and nothing needs remembering.
 
 mod document;
+mod entry;
 mod file;
 mod hook;
 mod known;
 mod wrapping;
 
+pub use entry::{Server, Standing};
 pub use file::{Action, ConfigFile, Report};
 pub use hook::{HOOK_SECONDS, Hook};
 pub use known::Client;
-pub use wrapping::{Launcher, Server, Standing};
+pub use wrapping::Launcher;
 
 /// Why a file was left as it was.
 #[derive(Debug, thiserror::Error)]

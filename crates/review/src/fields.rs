@@ -1,6 +1,6 @@
 //! The arguments as a flat list of fields, one for every key and every item, with the hazards at each.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiter::{Jiter, JiterResult, Peek};
 use sayso_protocol::Json;
@@ -78,7 +78,7 @@ pub(crate) struct Walk<'j> {
     path: Vec<String>,
     pub fields: Vec<Field>,
     pub hazards: Vec<Hazard>,
-    listed: [usize; 12],
+    listed: BTreeMap<HazardKind, usize>,
     /// Gathered only if there is a message to hold against them.
     pub facts: Option<Facts>,
 }
@@ -303,8 +303,9 @@ impl<'j> Walk<'j> {
     fn report(&mut self, field: usize, found: Findings) {
         for (kind, why) in found.0 {
             self.fields[field].warnings.push(why.clone());
-            self.listed[kind as usize] += 1;
-            if self.listed[kind as usize] <= LISTED {
+            let listed = self.listed.entry(kind).or_default();
+            *listed += 1;
+            if *listed <= LISTED {
                 // A key can be as long as a value, and is shown whole at its field.
                 let steps = || self.path.iter().map(|step| &step[..step.floor_char_boundary(200)]);
                 let path = steps().fold("/args".to_owned(), |path, step| {

@@ -12,6 +12,7 @@ mod listening;
 mod logging;
 mod notify;
 mod signals;
+mod vault_thread;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -12,7 +12,6 @@ use super::open::Open;
 use super::revision::{LOG_LEVEL, PROTOCOL_FIELDS, protocol_fields};
 use super::{Session, replies};
 use crate::a2a::SEND;
-use crate::back::Back;
 use crate::back::a2a::{Agent, Intent};
 use crate::wire::{Message, check_lookalikes};
 
@@ -234,29 +233,6 @@ impl Session {
             return Err(Code::ToolChanged.because(cause));
         }
         Ok(())
-    }
-
-    /// A child process is this session's alone, and so are its tasks.
-    pub(super) fn shares_tasks(&self) -> bool {
-        !matches!(self.back, Back::Stdio(_))
-    }
-
-    /// Notes that the task in a reply, if it has one, is the requester's own.
-    pub(super) async fn note_task(&self, reply: &Message, requester: &Requester) {
-        let task = || {
-            let result = reply.body().ok()?;
-            match self.back {
-                Back::Stdio(_) => None,
-                Back::Http(_) if result.get("resultType") == Some("\"task\"") => {
-                    result.string("taskId")
-                }
-                Back::Http(_) => result.object("task").ok()?.string("taskId"),
-                Back::A2a(_) => result.object("structuredContent").ok()?.string("task_id"),
-            }
-        };
-        if let Some(task) = task() {
-            self.target.gate.note_task(requester, &task).await;
-        }
     }
 }
 

@@ -10,6 +10,7 @@ mod job;
 pub(crate) mod mirror;
 mod mutation;
 mod open;
+mod ownership;
 mod pinning;
 mod questions;
 mod relaying;

@@ -145,24 +145,6 @@ impl Session {
         }
     }
 
-    /// The target's acknowledgement then tells the client which tasks it must poll for.
-    async fn only_own_tasks(&self, open: &Open, request: Message) -> Result<Message, Refusal> {
-        let params = request.body()?;
-        let filter = params.object("notifications")?;
-        crate::wire::check_lookalikes(&params, &["notifications"])?;
-        crate::wire::check_lookalikes(&filter, &["taskIds"])?;
-        let Some(named) = filter.get("taskIds").and_then(json::items) else { return Ok(request) };
-        let requester = self.drafter(open.errand.caller.as_ref(), &params).requester()?;
-        let mut own = Vec::new();
-        for task in named.into_iter().filter_map(json::string).filter(|it| !tasks::is_ours(it)) {
-            if !self.shares_tasks() || self.target.gate.owns_task(&requester, &task).await? {
-                own.push(task);
-            }
-        }
-        let params = params.with("notifications", &filter.with("taskIds", &json::text_of(&own)));
-        Ok(request.with_body(&params))
-    }
-
     pub(super) async fn notify(self: &Arc<Self>, message: Message, caller: Option<&Caller>) {
         let is_initialized = message.method() == Some("notifications/initialized");
         let translation = self.translation.get().and_then(Option::as_ref);
