@@ -104,3 +104,20 @@ test("a configuration saved on Windows works like a clean one", async (t) => {
     { name: "a", kind: "command", principal: "self", freshness: "not_needed" },
   ]);
 });
+
+test("what is said of a mistake repeats no value, since it may be a secret", async (t) => {
+  const user = new User(t);
+  for (const line of [
+    "env = { PAT = canary }",
+    'env = "PAT=canary"',
+    'command = "npx notes --pat canary"',
+    'command = ["npx" "--pat=canary"]',
+    'mcp = "http://example.com/?pat=canary"',
+  ]) {
+    writeFileSync(user.path("sayso.toml"), `[targets.notes]\n${line}\n`);
+    const { status, stderr } = await user.sayso("protect", "--dry-run");
+    assert.equal(status, 1);
+    assert.match(stderr, /line 2,/);
+    assert.doesNotMatch(stderr, /canary/);
+  }
+});

@@ -10,20 +10,6 @@ const FOREIGN_KEYS: [(&str, &str); 6] = [
     ("servers", "Did you mean `targets`?"),
 ];
 
-/// Words that mark a line as one that may hold a secret, in lower case.
-const SECRET_SIGNS: [&str; 10] = [
-    "postgres",
-    "secret",
-    "bearer",
-    "headers",
-    "authorization",
-    "env",
-    "token",
-    "password",
-    "_key",
-    "-key",
-];
-
 const BACKSLASHES: &str = r"Write a path with backslashes in single quotes, like this: 'C:\notes'";
 const QUOTES: &str = r#"Put it in straight double quotes, like this: "text""#;
 
@@ -41,7 +27,8 @@ const EXAMPLES: [(&str, &str); 10] = [
     ("invalid boolean", QUOTES),
 ];
 
-/// The parser names the line, and what it expected.
+/// Names the line, and what was expected there. It goes to logs, so it repeats none of the file's
+/// values, which may be secrets.
 pub fn with_fix(error: toml::de::Error) -> anyhow::Error {
     let message = error.message();
     let mut words = message.split('`').skip(1).step_by(2);
@@ -57,15 +44,14 @@ pub fn with_fix(error: toml::de::Error) -> anyhow::Error {
     });
     let example =
         || EXAMPLES.iter().find(|(sign, _)| message.contains(sign)).map(|it| it.1.to_owned());
-    // The line that it quotes may have a secret, and this goes to logs.
-    let is_secret = |line: &&str| {
-        line.contains(" | ") && SECRET_SIGNS.iter().any(|it| line.to_lowercase().contains(it))
-    };
+    // The parser's own text quotes the line, and may quote a value.
     let said = error.to_string();
-    let has_secret = said.lines().any(|line| is_secret(&line));
-    let said: String =
-        said.split_inclusive('\n').filter(|line| !(has_secret && line.contains(" |"))).collect();
-    anyhow::anyhow!("{said}{}", fix.or_else(example).unwrap_or_default())
+    let place = said.lines().next().filter(|_| error.span().is_some()).unwrap_or_default();
+    let message = match (message.split_once(": string \""), message.rsplit_once("\", expected ")) {
+        (Some((fault, _)), Some((_, wanted))) => format!("{fault}: text, expected {wanted}"),
+        _ => message.to_owned(),
+    };
+    anyhow::anyhow!("{place}\n{message}\n{}", fix.or_else(example).unwrap_or_default())
 }
 
 /// A table's name, with the line that it starts on.
