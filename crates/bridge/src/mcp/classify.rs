@@ -119,20 +119,19 @@ impl Session {
             (configured, None) => self.rule_by_pin(&name, configured, draft).await?,
         };
         let rule = if is_answer && rule == Rule::Pass { Rule::Ask } else { rule };
-        match (rule, self.target.gate.asking()) {
-            (Rule::Pass, _) => Ok(None),
-            (Rule::Block, None) => Err(blocked(&name)),
-            (Rule::Block, Some(gate)) => {
-                Err(gate
-                    .turn_away(&draft.call(Kind::Tool, &name, arguments()?, tool)?, blocked(&name)))
+        match rule {
+            Rule::Pass => Ok(None),
+            Rule::Block => {
+                Err(self
+                    .refuse_blocked(&name, || draft.call(Kind::Tool, &name, arguments()?, tool)))
             }
             // Any further parameter, such as the answers in a repeated call, is shown and signed too.
-            (Rule::Ask, _)
+            Rule::Ask
                 if params.keys().any(|key| !["name", "arguments", "_meta"].contains(&key)) =>
             {
                 draft.ask_whole("tools/call", params, tool)
             }
-            (Rule::Ask, _) => draft.ask(Kind::Tool, &name, arguments()?, tool),
+            Rule::Ask => draft.ask(Kind::Tool, &name, arguments()?, tool),
         }
     }
 
@@ -167,12 +166,22 @@ impl Session {
                 return Ok(None);
             }
             Intent::Task(..) => (Kind::Tool, name, args),
-            Intent::Send(_) if self.target.rules.get(SEND) == Some(Rule::Block) => {
-                return Err(blocked(SEND));
+            Intent::Send(message) if self.target.rules.get(SEND) == Some(Rule::Block) => {
+                return Err(
+                    self.refuse_blocked(SEND, || draft.call(Kind::Message, SEND, message, None))
+                );
             }
             Intent::Send(message) => (Kind::Message, SEND, message),
         };
         draft.ask(kind, command, args, None)
+    }
+
+    /// A bridge has its vault record the call too.
+    fn refuse_blocked(&self, name: &str, call: impl FnOnce() -> Result<Call, Refusal>) -> Refusal {
+        match self.target.gate.asking() {
+            Some(gate) => call().map_or_else(|it| it, |call| gate.turn_away(&call, blocked(name))),
+            None => blocked(name),
+        }
     }
 
     /// The rule for the tool as the target defines it now, and that definition.
