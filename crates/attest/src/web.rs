@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use reqwest::{Client, Response};
-use sayso_protocol::root_cause;
+use sayso_protocol::{Digest, root_cause};
 use serde::Deserialize;
 use url::{Host, Url};
 
@@ -48,6 +48,23 @@ impl fmt::Display for Endpoint {
 impl Endpoint {
     pub fn url(&self) -> &Url {
         &self.0
+    }
+
+    /// The whole URL, for people to read. A value in its query that is named like a secret gives way
+    /// to the start of its digest, which still tells one account from another.
+    pub fn without_secrets(&self) -> String {
+        const SIGNS: [&str; 7] = ["key", "token", "secret", "pass", "auth", "sig", "credential"];
+        let masked = |pair: &str| match pair.split_once('=') {
+            Some((name, value)) if SIGNS.iter().any(|it| name.to_lowercase().contains(it)) => {
+                format!("{name}=(hidden:{:.16})", Digest::of(value).to_string())
+            }
+            _ => pair.to_owned(),
+        };
+        let mut url = self.0.clone();
+        let query =
+            self.0.query().map(|it| it.split('&').map(masked).collect::<Vec<_>>().join("&"));
+        url.set_query(query.as_deref());
+        url.into()
     }
 
     pub fn is_loopback(&self) -> bool {

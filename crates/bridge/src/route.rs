@@ -66,8 +66,8 @@ impl Route {
                 };
                 std::iter::once(program).chain(args).map(word).collect::<Vec<_>>().join(" ")
             }
-            Self::Mcp { url, .. } | Self::A2a { url, endpoint: None, .. } => url.url().to_string(),
-            Self::A2a { endpoint: Some(endpoint), .. } => endpoint.url().to_string(),
+            Self::Mcp { url, .. } | Self::A2a { url, endpoint: None, .. } => url.without_secrets(),
+            Self::A2a { endpoint: Some(endpoint), .. } => endpoint.without_secrets(),
         }
     }
 
