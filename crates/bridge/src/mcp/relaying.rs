@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sayso_protocol::json::{self, Object};
+use sayso_protocol::json::Object;
 use sayso_protocol::{Code, Json, Refusal};
 
 use super::catalog::FOR_READS;

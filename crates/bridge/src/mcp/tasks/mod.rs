@@ -11,17 +11,14 @@ use std::time::SystemTime;
 
 use sayso_protocol::json::{self, Object, ObjectWriter};
 use sayso_protocol::{Code, Refusal};
-use serde_json::json;
 
 pub(super) use offering::{is_called_as_task, is_declared, offered_for_each_tool, undeclared};
 
 use super::job::ID_PREFIX;
 use super::open::{Open, Turn};
-use super::revision::{
-    self, CAPABILITIES, INVALID_PARAMS, MISSING_CAPABILITY, RELATED_TASK, REVISIONS, TASKS,
-};
+use super::revision::{self, INVALID_PARAMS, RELATED_TASK};
 use super::{Errand, Job, Session, Stage, replies};
-use crate::wire::{Id, Message};
+use crate::wire::Message;
 
 const POLL_MS: u32 = 500;
 
