@@ -161,8 +161,10 @@ impl Decisions {
         now: Timestamp,
     ) -> Result<(), Objection> {
         let mut request = self.open.remove(&id).ok_or_else(|| not_open(id))?;
-        let claimed = approval.claimed_approver()?;
+        let approval = approval.read()?;
+        let claimed = approval.statement().approver;
         let key = self.keys.get_mut(&claimed).filter(|key| !key.is_revoked);
+        let key = key.ok_or_else(Approval::unknown_key)?;
         let expected = Expected {
             vault: self.vault,
             request: id,
@@ -170,8 +172,7 @@ impl Decisions {
             level: request.level,
             now,
         };
-        let verified = approval.verify(key.as_ref().map(|key| &key.verifier), &expected)?;
-        let key = key.expect("an approval verifies only under an enrolled key");
+        let verified = approval.signed_with(&key.verifier)?.cover(&expected)?;
         let is_given = |all: &Vec<NamedKey>| {
             all.iter().any(|it| it.name == key.name && it.key.id() == claimed)
         };

@@ -66,13 +66,14 @@ impl Post {
         live: &Signed,
         now: Timestamp,
     ) -> Result<(Verified, &'t str), Refusal> {
-        let signed = Statement::parse(&approval.statement)?;
+        let approval = approval.read()?;
+        let signed = approval.statement();
         let (request, call, level) = match live {
-            Signed::Bounds(id, change) => (*id, change.terms(&signed)?, Level::Verified),
+            Signed::Bounds(id, change) => (*id, change.terms(signed)?, Level::Verified),
             // Who asked, what they said, and what their bridge calls this target cannot be known
             // here. They are signed, and change nothing about what runs.
             Signed::Call(live) => {
-                let Terms { requester, binding_message, mut target, .. } = signed.call;
+                let Terms { requester, binding_message, mut target, .. } = signed.call.clone();
                 target.principal = self.principal.clone();
                 (
                     grant.jti,
@@ -82,9 +83,9 @@ impl Post {
             }
         };
         let expected = Expected { vault: trusted.vault.id(), request, call: &call, level, now };
-        let approver = trusted.approvers.get(&signed.approver);
-        let verified = approval.verify(approver.map(|(_, key)| key), &expected)?;
-        let (named, _) = approver.expect("an approval verifies only under a trusted key");
+        let (named, key) =
+            trusted.approvers.get(&signed.approver).ok_or_else(Approval::unknown_key)?;
+        let verified = approval.signed_with(key)?.cover(&expected)?;
         self.policy.admit(&named.name, named.key.kind())?;
         if verified.statement().issued_at <= self.attester.records.began {
             let cause =

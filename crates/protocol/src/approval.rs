@@ -1,4 +1,4 @@
-//! The approval: a statement with its signature, and the one check that accepts it.
+//! The approval: a statement with its signature, and the checks that accept it.
 
 use std::time::Duration;
 
@@ -39,21 +39,45 @@ impl Verified {
     }
 }
 
+/// An approval whose statement has been read, and is so far only a claim.
+pub struct Unchecked<'a> {
+    approval: &'a Approval,
+    statement: Statement,
+}
+
+/// A statement that the key which it names has signed.
+#[must_use]
+pub struct Authentic(Statement);
+
 impl Approval {
-    /// The id of the key that the statement claims to be signed with.
-    pub fn claimed_approver(&self) -> Result<Digest, Refusal> {
-        Ok(Statement::parse(&self.statement)?.approver)
+    pub fn read(&self) -> Result<Unchecked<'_>, Refusal> {
+        Ok(Unchecked { statement: Statement::parse(&self.statement)?, approval: self })
     }
 
-    /// `key` is the enrolled key with the claimed id, if there is one. Single use is not checked
-    /// here: it rests on the verifier spending the request id.
-    pub fn verify(&self, key: Option<&Verifier>, expected: &Expected) -> Result<Verified, Refusal> {
-        let statement = Statement::parse(&self.statement)?;
-        let key = key.filter(|key| key.id() == statement.approver).ok_or_else(|| {
-            Code::UnknownKey.because("The approval is signed with a key that is not enrolled.")
-        })?;
-        key.verify(self.statement.as_bytes(), &self.proof)?;
+    /// For a verifier that has no enrolled key with the id that a statement names.
+    pub fn unknown_key() -> Refusal {
+        Code::UnknownKey.because("The approval is signed with a key that is not enrolled.")
+    }
+}
 
+impl Unchecked<'_> {
+    pub fn statement(&self) -> &Statement {
+        &self.statement
+    }
+
+    pub fn signed_with(self, key: &Verifier) -> Result<Authentic, Refusal> {
+        if key.id() != self.statement.approver {
+            return Err(Approval::unknown_key());
+        }
+        key.verify(self.approval.statement.as_bytes(), &self.approval.proof)?;
+        Ok(Authentic(self.statement))
+    }
+}
+
+impl Authentic {
+    /// Single use is not checked here: it rests on the verifier spending the request id.
+    pub fn cover(self, expected: &Expected) -> Result<Verified, Refusal> {
+        let Self(statement) = self;
         if statement.vault != expected.vault {
             return Err(Code::WrongVault.because("The approval was signed for another vault."));
         }

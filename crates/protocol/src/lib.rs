@@ -19,7 +19,7 @@ mod time;
 pub mod trust;
 mod webauthn;
 
-pub use approval::{Approval, Expected, Verified};
+pub use approval::{Approval, Authentic, Expected, Unchecked, Verified};
 pub use carrying::{Carrier, read_body};
 pub use checkpoint::{Checkpoint, Tally};
 pub use encoding::{Base64, Digest, RequestId, random};

@@ -51,7 +51,9 @@ fn verify(edit: impl Fn(&mut Statement), respell: impl Fn(String) -> String) -> 
     let approval = Approval { statement: respell(statement.canonical()), proof };
     let expected =
         Expected { vault, request: request.id, call: &call, level: request.level, now: NOW };
-    let verified = approval.verify(Some(&public(&key).verifier().unwrap()), &expected);
+    let verified = approval
+        .read()
+        .and_then(|it| it.signed_with(&public(&key).verifier().unwrap())?.cover(&expected));
     verified.map(drop).map_err(|refusal| refusal.code)
 }
 

@@ -56,12 +56,17 @@ pub(crate) async fn check_not_revoked(db: &mut Db, id: Digest) -> Result<()> {
 }
 
 impl Vault {
-    pub(crate) fn verifier(&self, approver: &Approver) -> Result<Arc<Verifier>> {
-        let mut verifiers = self.verifiers.lock();
-        if let Some(verifier) = verifiers.get(&approver.id) {
-            return Ok(verifier.clone());
+    /// For a key that is enrolled, or once was.
+    pub(crate) async fn verifier(&self, id: Digest) -> Result<Option<Arc<Verifier>>> {
+        if let Some(verifier) = self.verifiers.lock().get(&id) {
+            return Ok(Some(verifier.clone()));
         }
-        Ok(verifiers.entry(approver.id).or_insert(Arc::new(approver.key.verifier()?)).clone())
+        let Some(approver) = enrolled(&mut self.storage.reader(), id).await? else {
+            return Ok(None);
+        };
+        let verifier = Arc::new(approver.key.verifier()?);
+        self.verifiers.lock().insert(id, verifier.clone());
+        Ok(Some(verifier))
     }
 
     pub(crate) async fn approvers(&self) -> Result<Vec<Approver>> {

@@ -17,12 +17,17 @@ impl Vault {
     }
 
     async fn accept(&self, id: RequestId, approval: Approval) -> Result<()> {
-        let claimed = approval.claimed_approver()?;
+        let unchecked = approval.read()?;
+        let claimed = unchecked.statement().approver;
+        // The signature is checked while others write, and whether its key still counts after.
+        let key = self.verifier(claimed).await?.ok_or_else(Approval::unknown_key);
+        let authentic = key.and_then(|key| unchecked.signed_with(&key));
+
         let mut write = self.write().await?;
         let mut record = Record::read(write.db(), id).await?;
         record.expect(&[State::Pending], write.now)?;
         let approver = approvers::enrolled(write.db(), claimed).await?;
-        let key = approver.as_ref().map(|approver| self.verifier(approver)).transpose()?;
+        let approver = approver.ok_or_else(Approval::unknown_key)?;
         let expected = Expected {
             vault: self.key.id(),
             request: id,
@@ -30,8 +35,7 @@ impl Vault {
             level: record.level,
             now: write.now,
         };
-        let verified = approval.verify(key.as_deref(), &expected)?;
-        let approver = approver.expect("an approval verifies only under an enrolled key");
+        let verified = authentic?.cover(&expected)?;
         record.admit(&approver)?;
 
         record.expires_at = record.expires_at.min(verified.statement().expires_at);
