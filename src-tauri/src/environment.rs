@@ -15,12 +15,23 @@ const DEBUGGING: &[&str] = &[
     "WEBVIEW2_WAIT_FOR_SCRIPT_DEBUGGER",
 ];
 
+/// On Linux, has text drawn with no graphics driver, which would be most of the app's memory.
+/// Whoever has set one of these keeps their own value.
+const NO_GRAPHICS_DRIVER: [(&str, &str); 2] =
+    [("GDK_GL", "disable"), ("WEBKIT_DISABLE_COMPOSITING_MODE", "1")];
+
 /// Must be the first thing that `main` does.
 #[allow(unsafe_code)]
-pub fn remove_debugging_variables() {
+pub fn settle_variables() {
     for name in DEBUGGING {
         // SAFETY: no other thread exists yet, so nothing can be reading the environment.
         unsafe { std::env::remove_var(name) };
+    }
+    for (name, value) in NO_GRAPHICS_DRIVER {
+        if cfg!(target_os = "linux") && std::env::var_os(name).is_none() {
+            // SAFETY: as above.
+            unsafe { std::env::set_var(name, value) };
+        }
     }
 }
 

@@ -36,7 +36,7 @@ use app::App;
 const HIDDEN: &str = "--hidden";
 
 fn main() -> ExitCode {
-    environment::remove_debugging_variables();
+    environment::settle_variables();
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
