@@ -62,9 +62,7 @@ macro_rules! hex_bytes {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let mut digits = [0; $length * 2];
-                hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
-                f.write_str(std::str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+                f.write_str(const_hex::Buffer::<$length>::new().format(&self.0))
             }
         }
 
@@ -72,7 +70,9 @@ macro_rules! hex_bytes {
             type Err = Refusal;
 
             fn from_str(text: &str) -> Result<Self, Refusal> {
-                hex::FromHex::from_hex(text).map(Self).map_err(|_| {
+                // The length rules out a leading `0x`, which the library would skip.
+                let bytes = const_hex::decode_to_array(text).ok().filter(|_| text.len() == $length * 2);
+                bytes.map(Self).ok_or_else(|| {
                     let cause = format!("A {} is {} hexadecimal digits.", $what, $length * 2);
                     Code::InvalidRequest.because(cause)
                 })

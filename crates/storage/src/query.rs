@@ -1,6 +1,7 @@
 //! A statement with its values, and the rows that it gives. There are only integers and text.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{Db, Error, Result};
@@ -80,9 +81,24 @@ impl<'q> Query<'q> {
     }
 }
 
+/// A result's column names, end to end, and where each lies.
+pub(crate) struct Names(String, Vec<Range<usize>>);
+
+impl Names {
+    pub fn of<'n>(names: impl Iterator<Item = &'n str>) -> Arc<Self> {
+        let mut text = String::with_capacity(256);
+        let place = |name: &str| {
+            text.push_str(name);
+            text.len() - name.len()..text.len()
+        };
+        let places = names.map(place).collect();
+        Arc::new(Self(text, places))
+    }
+}
+
 pub struct Row {
-    pub(crate) names: Arc<[String]>,
-    pub(crate) values: Vec<Value<'static>>,
+    pub(crate) names: Arc<Names>,
+    values: Vec<Value<'static>>,
 }
 
 fn wrong_type(column: &str) -> Error {
@@ -90,8 +106,21 @@ fn wrong_type(column: &str) -> Error {
 }
 
 impl Row {
+    pub(crate) fn read<E>(
+        names: Arc<Names>,
+        value: impl Fn(usize) -> Result<Value<'static>, E>,
+    ) -> Result<Self, E> {
+        let mut values = Vec::with_capacity(names.1.len());
+        for at in 0..names.1.len() {
+            values.push(value(at)?);
+        }
+        Ok(Self { names, values })
+    }
+
     fn value(&self, column: &str) -> Option<&Value<'static>> {
-        self.values.get(self.names.iter().position(|name| name == column)?)
+        let Names(text, places) = &*self.names;
+        let is_it = |place: &Range<usize>| text.as_bytes()[place.clone()] == *column.as_bytes();
+        self.values.get(places.iter().position(is_it)?)
     }
 
     pub fn get<T: Cell>(&self, column: &str) -> Result<T> {

@@ -13,6 +13,7 @@ use sayso_vault_client::home;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::batch::{Batch, undone};
+use crate::query::Names;
 use crate::{Error, OpenError, Query, Result, Row, Value};
 
 /// For another program to let go of the file.
@@ -186,13 +187,12 @@ pub(crate) fn fetch(connection: &Connection, query: &Query<'_>) -> Result<Vec<Ro
     let (mut rows, mut all) = (statement.raw_query(), Vec::<Row>::new());
     while let Some(row) = rows.next()? {
         let names = all.first().map(|first| first.names.clone());
-        let names =
-            names.unwrap_or_else(|| row.as_ref().column_names().map(String::from).collect());
+        let names = names.unwrap_or_else(|| Names::of(row.as_ref().column_names()));
         let value = |at| match row.get_ref(at)? {
             ValueRef::Integer(it) => Ok(Value::from(it)),
             _ => row.get::<_, Option<String>>(at).map(Value::from),
         };
-        all.push(Row { values: (0..names.len()).map(value).collect::<Result<_, _>>()?, names });
+        all.push(Row::read(names, value)?);
     }
     Ok(all)
 }

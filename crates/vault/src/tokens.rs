@@ -35,7 +35,10 @@ impl Vault {
         if token == self.local.bridge {
             return Ok(Some(Party::Bridge(LOCAL_BRIDGE.to_owned())));
         }
-        let find = query("SELECT role, name FROM tokens WHERE digest = $1");
+        let find = query(
+            "SELECT role, name, approvers.* FROM tokens
+                LEFT JOIN approvers ON id = name AND revoked_at IS NULL WHERE digest = $1",
+        );
         let Some(row) =
             find.bind(token.to_string()).fetch_optional(&mut self.storage.reader()).await?
         else {
@@ -43,11 +46,8 @@ impl Vault {
         };
         Ok(match row.get::<String>("role")?.as_str() {
             "bridge" => Some(Party::Bridge(row.get("name")?)),
-            "signer" => {
-                let mut db = self.storage.reader();
-                crate::approvers::enrolled(&mut db, row.word("name")?)
-                    .await?
-                    .map(|key| Party::Signer(key.into()))
+            "signer" if row.text("id")?.is_some() => {
+                Some(Party::Signer(crate::approvers::from_row(&row)?.into()))
             }
             _ => None,
         })

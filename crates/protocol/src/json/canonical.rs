@@ -1,5 +1,8 @@
 //! Canonical bytes: RFC 8785, with exact numbers.
 
+use std::cmp::Ordering;
+use std::ops::Range;
+
 use jiter::{Jiter, Peek};
 
 use super::number::Decimal;
@@ -19,6 +22,8 @@ pub(super) fn write(text: &str, mut sink: impl FnMut(&[u8])) -> Result<(), Failu
         jiter: Jiter::new(text.as_bytes()),
         out: Vec::with_capacity(text.len().min(LONG)),
         long: Vec::new(),
+        key_text: String::new(),
+        members: Vec::new(),
     };
     let peek = writer.jiter.peek()?;
     writer.value(peek)?;
@@ -43,6 +48,16 @@ struct Writer<'t> {
     jiter: Jiter<'t>,
     out: Vec<u8>,
     long: Vec<&'t str>,
+    /// The decoded keys of every open object, end to end.
+    key_text: String,
+    members: Vec<Member>,
+}
+
+struct Member {
+    /// In `key_text`.
+    key: Range<usize>,
+    /// In `out`, with its key and a comma.
+    written: Range<usize>,
 }
 
 impl Writer<'_> {
@@ -73,7 +88,8 @@ impl Writer<'_> {
         let start = self.jiter.current_index();
         self.jiter.known_skip(peek)?;
         let written = &self.text[start..self.jiter.current_index()];
-        if written.contains("\\u") || written.contains("\\/") {
+        let is_escape = |at: usize| matches!(written.as_bytes().get(at + 1), Some(b'u' | b'/'));
+        if memchr::memchr_iter(b'\\', written.as_bytes()).any(is_escape) {
             // serde_json escapes exactly the characters of that section, in the same way.
             serde_json::to_writer(&mut self.out, Jiter::new(written.as_bytes()).next_str()?)?;
         } else if written.len() < LONG {
@@ -89,32 +105,41 @@ impl Writer<'_> {
     /// Writes the members as they come, then moves them into order if they are not in it.
     fn object(&mut self) -> Result<(), Failure> {
         self.out.push(b'{');
-        let body = self.out.len();
-        let mut members = Vec::new();
-        let mut next = self.jiter.known_object()?.map(str::to_owned);
-        while let Some(key) = next {
-            let start = self.out.len() - body;
-            serde_json::to_writer(&mut self.out, &key)?;
+        let (body, first_member, first_byte) =
+            (self.out.len(), self.members.len(), self.key_text.len());
+        let mut next = self.jiter.known_object()?;
+        while let Some(text) = next {
+            let (start, key) =
+                (self.out.len(), self.key_text.len()..self.key_text.len() + text.len());
+            self.key_text.push_str(text);
+            serde_json::to_writer(&mut self.out, text)?;
             self.out.push(b':');
             let peek = self.jiter.peek()?;
             self.value(peek)?;
             self.out.push(b',');
-            members.push((key, start..self.out.len() - body));
-            next = self.jiter.next_key()?.map(str::to_owned);
+            self.members.push(Member { key, written: start..self.out.len() });
+            next = self.jiter.next_key()?;
         }
 
-        // RFC 8785, section 3.2.3: by UTF-16 code units, not code points.
-        members.sort_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
-        if !members.is_sorted_by_key(|(_, span)| span.start) {
-            let written = self.out.split_off(body);
-            for (_, span) in members {
-                self.out.extend_from_slice(&written[span]);
-            }
+        let (members, key) =
+            (&mut self.members[first_member..], |it: &Member| &self.key_text[it.key.clone()]);
+        members.sort_unstable_by(|a, b| order(key(a), key(b)));
+        if !members.is_sorted_by_key(|it| it.written.start) {
+            let end = self.out.len();
+            members.iter().for_each(|it| self.out.extend_from_within(it.written.clone()));
+            self.out.drain(body..end);
         }
+        self.members.truncate(first_member);
+        self.key_text.truncate(first_byte);
         if self.out.len() > body {
             self.out.pop();
         }
         self.out.push(b'}');
         Ok(())
     }
+}
+
+/// RFC 8785, section 3.2.3: by UTF-16 code units. Against ASCII, that is the order of the bytes.
+fn order(a: &str, b: &str) -> Ordering {
+    if a.is_ascii() || b.is_ascii() { a.cmp(b) } else { a.encode_utf16().cmp(b.encode_utf16()) }
 }

@@ -17,6 +17,7 @@ pub use subscription::Subscription;
 pub(crate) use writer::Turn;
 use writer::Writer;
 
+use crate::query::Names;
 use crate::{Db, Error, Format, Query, Result, Row, Value, query};
 
 /// Less than a client of the vault waits, so that it hears the cause.
@@ -138,8 +139,7 @@ fn bound(
 
 pub(crate) async fn fetch(executor: impl PgExecutor<'_>, query: Query<'_>) -> Result<Vec<Row>> {
     let rows = answer(bound(query).fetch_all(executor)).await?;
-    let names: Arc<[String]> =
-        rows.iter().take(1).flat_map(PgRow::columns).map(|it| it.name().to_owned()).collect();
+    let names = Names::of(rows.iter().take(1).flat_map(PgRow::columns).map(Column::name));
     let value = |row: &PgRow, at| {
         Ok::<_, sqlx::Error>(match sqlx::TypeInfo::name(row.column(at).type_info()) {
             _ if row.try_get_raw(at)?.is_null() => Value::Text(None),
@@ -148,11 +148,5 @@ pub(crate) async fn fetch(executor: impl PgExecutor<'_>, query: Query<'_>) -> Re
             _ => row.try_get::<String, _>(at)?.into(),
         })
     };
-    let row = |row: PgRow| {
-        Ok(Row {
-            values: (0..names.len()).map(|at| value(&row, at)).collect::<Result<_, _>>()?,
-            names: names.clone(),
-        })
-    };
-    rows.into_iter().map(row).collect()
+    rows.iter().map(|row| Ok(Row::read(names.clone(), |at| value(row, at))?)).collect()
 }
