@@ -5,6 +5,10 @@ use tokio::sync::watch;
 
 use crate::{Error, Result};
 
+/// How many times the thread's other tasks get to run before a commit. A request takes a few such
+/// turns to get from its socket to its write, and on an idle thread they pass in microseconds.
+const GATHERING: usize = 4;
+
 /// Open once the transaction has a write that waits for its commit.
 #[derive(Default)]
 pub(crate) struct Batch(Option<watch::Sender<Option<Result<()>>>>);
@@ -26,7 +30,9 @@ impl Batch {
     ) -> impl Future<Output = Result<()>> + use<F> {
         let open = || {
             tokio::spawn(async {
-                tokio::task::yield_now().await;
+                for _ in 0..GATHERING {
+                    tokio::task::yield_now().await;
+                }
                 commit.await;
             });
             watch::Sender::new(None)
