@@ -179,6 +179,15 @@ test("a vault has 1 GiB of large requests pending, and small ones still get in",
   assert.equal((await bridge.submit(from("third", large))).code, undefined);
 });
 
+test("a request's head may have 128 KiB", async (t) => {
+  const home = await Capped.start(t);
+  for (const url of [home.front, home.vault("requests")]) {
+    const padded = (bytes) => send(url, "sayso_wrong", "", { padding: "x".repeat(bytes) });
+    assert.equal((await padded(127 << 10)).status, 401);
+    assert.equal((await padded(128 << 10)).status, 431);
+  }
+});
+
 test("an address fails to authenticate 60 times a minute, and its valid tokens still work", async (t) => {
   const home = await Capped.start(t);
   await home.meanwhile(async () => {

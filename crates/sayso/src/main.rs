@@ -168,8 +168,8 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 fn give_large_blocks_back() {
     // SAFETY: it takes no pointer, and no other thread exists yet.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 512 << 10);
     }
 }
 
