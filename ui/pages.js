@@ -8,7 +8,7 @@ import { ask } from "./rust.js";
 /** @import { Field, Shown } from "./types.js" */
 /** @typedef {ReturnType<typeof createPages>} Pages */
 
-const PAGE_HEIGHT = 5000;
+const PAGE_HEIGHT = 2500;
 /** Well inside what a browser can lay out. */
 const TALLEST = 8_000_000;
 

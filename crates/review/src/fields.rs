@@ -16,7 +16,7 @@ use crate::schema::Schema;
 use crate::{Aside, Hazard, HazardKind, Text, confusables, links, shell};
 
 /// A long text is drawn a piece at a time.
-const PIECE: usize = 8 << 10;
+const PIECE: usize = 4 << 10;
 /// Past this many of one kind, hazards are still shown at their fields, and not listed.
 const LISTED: usize = 100;
 

@@ -14,8 +14,9 @@ use crate::role::Role;
 use crate::schema::Schema;
 use crate::{Field, Hazard, Text, Trust, Value, links};
 
-/// About as much as can be drawn in one frame.
-const PAGE: usize = 24 << 10;
+/// A few screens. The first is about one, so that it is painted sooner.
+const PAGE: usize = 12 << 10;
+const FIRST_PAGE: usize = 4 << 10;
 const FIELD_WEIGHT: usize = 160;
 
 #[derive(Debug, Serialize)]
@@ -127,7 +128,7 @@ impl Review {
     pub fn pages(&self) -> Vec<Range<usize>> {
         let (mut pages, mut start, mut weight) = (Vec::new(), 0, 0);
         for (at, field) in self.fields.iter().enumerate() {
-            if weight >= PAGE {
+            if weight >= if pages.is_empty() { FIRST_PAGE } else { PAGE } {
                 pages.push(start..at);
                 (start, weight) = (at, 0);
             }

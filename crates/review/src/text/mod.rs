@@ -52,6 +52,11 @@ impl Text {
             text.as_bytes()[at..].iter().position(|byte| !byte.is_ascii_graphic())
         {
             at += offset;
+            // The commonest case by far: one space before a word.
+            if at > 0 && matches!(text.as_bytes()[at..], [b' ', b'!'..=b'~', ..]) {
+                at += 1;
+                continue;
+            }
             let mut verdict = None;
             if at >= blank_until {
                 (blank_until, verdict) = blanks::run_at(text, at, role);
