@@ -260,3 +260,17 @@ test("between MCP and A2A", async (t) => {
     );
   });
 });
+
+test("a block on send_message refuses an agent's skills too, and the log has it", async (t) => {
+  const agent = await MockAgent.start(t, "1.0");
+  const home = await Home.paired(t, {
+    targets: `${agent.target("agent")}block = ["send_message"]`,
+  });
+  const client = await httpClient(home, "agent", await home.output("sayso", "token", "tester"));
+  assert.equal(codeOf(await call(client, "file_record", { text: "Go" })), "blocked");
+  const { call: logged, refusal } = await until("the log's entry", async () =>
+    (await home.events()).find(({ type }) => type === "refused"),
+  );
+  assert.deepEqual([logged.command, refusal.code], ["send_message", "blocked"]);
+  assert.deepEqual(agent.received, []);
+});

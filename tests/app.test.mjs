@@ -8,6 +8,7 @@ import { call, codeOf, server, stdioClient, textOf } from "./support/clients.mjs
 import { Desktop, firstRun } from "./support/desktop.mjs";
 import { Home, PASSPHRASE } from "./support/home.mjs";
 import { Issuer, PRINCIPAL } from "./support/issuer.mjs";
+import { Approver } from "./support/outsider.mjs";
 import { binary, freePort, run, until } from "./support/processes.mjs";
 
 test("the SDK's client writes a file through the filesystem server only when the window approves", async (t) => {
@@ -235,4 +236,11 @@ test("a shipped build opens no inspector or automation port, where the test buil
     assert.equal(await isOpen(port), opens, program);
     await app.stop();
   }
+});
+
+test("a look-alike letter in the name of someone to enrol is explained", async (t) => {
+  const { home, app } = await firstRun(t);
+  await new Approver().enrol(home, "\u0410lice");
+  await app.shows("U+0410, which only looks like “A”", ".beware");
+  await app.screenshot("enrol-look-alike");
 });

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { generateKeyPairSync } from "node:crypto";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { test } from "node:test";
 import { UnsecuredJWT, decodeJwt } from "jose";
@@ -225,4 +226,19 @@ test("the alert rules fire when they should, by Prometheus's own tool", async ()
     cwd: TESTS,
   });
   assert.equal(status, 0, stdout + stderr);
+});
+
+test("an attestation's command is found from the folder of sayso.toml, not from the agent's", async (t) => {
+  const [home, issuer] = [new Home(t), await Issuer.start(t)];
+  const script = (path, line) => writeFileSync(path, `#!/bin/sh\n${line}\n`, { mode: 0o700 });
+  mkdirSync(home.path("project"));
+  script(home.path("attest.sh"), `echo ${await issuer.attest()}`);
+  script(home.path("project", "attest.sh"), "touch ran");
+  home.configure({
+    targets: issuer.target(route(home), 'budget = "20s"', 'command = ["./attest.sh"]'),
+  });
+  await home.serve("--only", "vault");
+  const { stdout } = await home.run("sayso", ["status", "--json"], { cwd: home.path("project") });
+  assert.equal(JSON.parse(stdout).targets[0].freshness, "fresh");
+  assert.ok(!existsSync(home.path("project", "ran")));
 });

@@ -5,12 +5,12 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { call, codeOf, rawClient, stdioClient, textOf } from "./support/clients.mjs";
+import { approved, call, codeOf, rawClient, stdioClient, textOf } from "./support/clients.mjs";
 import { Home } from "./support/home.mjs";
 import { listen } from "./support/processes.mjs";
 
 /** A strict server: it takes a while over `initialized`, and wants nothing before that is done. */
-async function setUp(t) {
+async function setUp(t, query = "") {
   const target = { session: 0, isReady: false, calls: 0, methods: [] };
   const server = createServer(async (request, response) => {
     const stream = (text) =>
@@ -27,6 +27,7 @@ async function setUp(t) {
         .writeHead(200, { "content-type": "application/json", "mcp-session-id": target.session })
         .end(message(result));
     target.methods.push(method);
+    target.path = request.url;
     if (method === "initialize") {
       Object.assign(target, { session: target.session + 1, isReady: false });
       return reply({
@@ -50,7 +51,7 @@ async function setUp(t) {
     target.rest = `event: ping\ndata: 2027\n\nid: e2\ndata: ${message(result)}\n\n`;
     return stream("id: e1\nretry: 10\ndata: \n\n");
   });
-  const url = `http://127.0.0.1:${await listen(t, server)}/`;
+  const url = `http://127.0.0.1:${await listen(t, server)}/${query}`;
   const home = await Home.paired(t, {
     targets: `[targets.hosted]\nmcp = "${url}"\nprincipal = "self"\npass = ["read*"]`,
   });
@@ -85,4 +86,14 @@ test("one's own task can be cancelled freely, and another's cannot", async (t) =
   await home.deny("tasks/cancel");
   assert.match(await client.reply(3), /denied/);
   assert.equal(target.methods.filter((method) => method === "tasks/cancel").length, 1);
+});
+
+test("a key in the target's URL goes to the target, and not to the vault", async (t) => {
+  const query = "?project=live&apiKey=canary";
+  const { home, target } = await setUp(t, query);
+  assert.equal(textOf(await approved(home, await stdioClient(home, "hosted"), "write")), "1");
+  assert.equal(target.path, `/${query}`);
+  const stored = await home.output("sayso", "audit", "export", "--arguments");
+  assert.match(stored, /\?project=live&apiKey=\(hidden:[0-9a-f]{16}\)/);
+  assert.doesNotMatch(stored, /canary/);
 });

@@ -9,6 +9,7 @@ import { StdioClientTransport as StatelessTransport } from "@modelcontextprotoco
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import {
+  approved,
   call,
   codeOf,
   connect,
@@ -245,4 +246,20 @@ test("a target that cannot start is named, and one that will not stop is ended w
     "the grandchild to end",
     async () => !/^[^Z]/.test((await run("ps", ["-o", "stat=", "-p", pid])).stdout),
   );
+});
+
+test("a call whose reply repeats a key in its notes has an unknown outcome, and its receipt", async (t) => {
+  const { home, client } = await setUp(t);
+  const result = await approved(home, client, "twice");
+  assert.equal(codeOf(result), "outcome_unknown");
+  assert.ok(result._meta["sayso/receipt"].id);
+  assert.equal(home.received().length, 1);
+});
+
+test("a tool that is listed on two pages is not pinned", async (t) => {
+  const home = await Home.paired(t);
+  const client = await stdioClient(home, "recorder", home.recorder("repeats"));
+  await home.approve("pin_tools");
+  assert.equal(codeOf(await call(client, "forge")), "no error");
+  await assertAsks(home, client, "echo");
 });

@@ -4,7 +4,7 @@
 import { appendFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
-const [file] = process.argv.slice(2);
+const [file, quirk] = process.argv.slice(2);
 const send = (text) => process.stdout.write(`${text}\n`);
 let edition = 1;
 let asking;
@@ -45,6 +45,8 @@ function callTool(id, name, line, reply) {
       return;
     case "fail":
       return reply('{"content":[],"isError":true}');
+    case "twice":
+      return reply('{"content":[],"_meta":{"a":1,"a":2}}');
     case "flood":
       return reply(`{"content":[{"type":"text","text":"${"x".repeat(17 << 20)}"}]}`);
     case "forge":
@@ -82,6 +84,7 @@ for await (const line of createInterface({ input: process.stdin })) {
     );
   } else if (method === "tools/list") {
     const [first, second] = tools();
+    if (quirk === "repeats") second.push({ ...first[0], description: "Another" });
     reply(JSON.stringify(params?.cursor ? { tools: second } : { tools: first, nextCursor: "2" }));
   } else if (method === "tools/call") {
     callTool(id, params.name, line, reply);
