@@ -12,10 +12,14 @@ use crate::error::{Result, refuse};
 
 const WORDS: usize = 4;
 const AT_ONCE: usize = 100;
+/// The log entries that one query covers. Between queries the inbox can be read, and a search that
+/// nobody waits for any more ends.
+const STRETCH: i64 = 20_000;
 
 /// Finds the likely ones, and every one whose body may be in pieces. A word that is not given is
 /// NULL. A refused or erased call has no body.
-const FIND: &str = r"SELECT * FROM requests WHERE seq < $1
+const FIND: &str = r"SELECT * FROM requests WHERE seq < $1 AND seq >= $11
+    AND NOT (state = 'pending' AND signatures = '[]' AND expires_at > $12)
     AND (CAST($2 AS TEXT) IS NULL OR terms LIKE $2 ESCAPE '\')
     AND (CAST($3 AS TEXT) IS NULL OR state = 'pending' OR $3 LIKE '% ' || state || ' %')
     AND (CAST($4 AS BIGINT) IS NULL OR (standing IS NOT NULL) = ($4 = 1))
@@ -47,15 +51,18 @@ impl Vault {
         words.resize(WORDS, "%".into());
         let states = search.states.iter().map(|state| format!(" {state} ")).collect::<String>();
 
-        let (mut found, mut before) = (Vec::new(), search.before.unwrap_or(i64::MAX));
-        loop {
+        let last = query("SELECT seq FROM head").fetch_value(&mut self.storage.reader()).await?;
+        let end: i64 = last.unwrap_or(0) + 1;
+        let (mut found, mut before) = (Vec::new(), search.before.map_or(end, |it| it.min(end)));
+        while before > 0 {
+            let from = before - STRETCH;
             let find = query(FIND)
                 .bind(before)
                 .bind(search.target.as_deref().map(containing))
                 .bind(Some(&states).filter(|it| !it.is_empty()))
                 .bind(search.standing.map(i64::from));
             let find = words.iter().fold(find, |find, word| find.bind(has_words.then_some(word)));
-            let find = find.bind(PIECE as i64).bind(AT_ONCE as i64);
+            let find = find.bind(PIECE as i64).bind(AT_ONCE as i64).bind(from).bind(self.now().0);
             let rows = find.fetch_all(&mut self.storage.scanner()).await?;
             for row in &rows {
                 let record = Record::from_row(row)?;
@@ -78,9 +85,10 @@ impl Vault {
                 }
             }
             if rows.len() < AT_ONCE {
-                return Ok(found);
+                before = from;
             }
         }
+        Ok(found)
     }
 
     async fn mentions(&self, entry: &Entry, words: &[String]) -> Result<bool> {
