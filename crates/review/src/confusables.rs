@@ -33,8 +33,9 @@ fn is_foreign(c: char) -> bool {
 /// Other scripts end a word, since Japanese and Korean run straight on from Latin ones.
 fn is_word_part(c: char) -> bool {
     c.is_ascii_alphanumeric()
-        || c.is_alphanumeric()
+        || !c.is_ascii()
             && (is_foreign(c) || matches!(Script::for_char(c), Script::Latin | Script::Common))
+            && c.is_alphanumeric()
 }
 
 pub(crate) fn check(text: &str, role: Role, findings: &mut Findings) {
@@ -77,8 +78,8 @@ fn impostor(word: &str, role: Role) -> Option<char> {
         return None;
     }
     let last = word.chars().count() - 1;
-    let deceives = |&(index, c): &(usize, char)| match c {
-        _ if c.is_ascii() || !imitates_letter(c) => false,
+    let would_deceive = |&(index, c): &(usize, char)| match c {
+        _ if c.is_ascii() => false,
         // Science writes these beside Latin letters, as in TNFα and σx.
         'α' | 'γ' | 'σ' | 'ρ' | 'ν' | 'ι' => {
             (1..last).contains(&index) && latin > 2
@@ -95,7 +96,7 @@ fn impostor(word: &str, role: Role) -> Option<char> {
                 && latin > 2
         }
     };
-    word.chars().enumerate().find(deceives).map(|(_, c)| c)
+    word.chars().enumerate().filter(would_deceive).map(|(_, c)| c).find(|c| imitates_letter(*c))
 }
 
 fn poses_as_separator(c: char) -> bool {

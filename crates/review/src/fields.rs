@@ -1,6 +1,7 @@
 //! The arguments as a flat list of fields, one for every key and every item, with the hazards at each.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use jiter::{Jiter, JiterResult, Peek};
 use sayso_protocol::Json;
@@ -10,8 +11,9 @@ use serde::Serialize;
 use crate::asides::LARGEST;
 use crate::claims::Facts;
 use crate::hazard::Findings;
+use crate::keys::Keys;
 use crate::paths::Resolved;
-use crate::role::{self, Hint, Role};
+use crate::role::{Hint, Role};
 use crate::schema::Schema;
 use crate::{Aside, Hazard, HazardKind, Text, confusables, links, shell};
 
@@ -73,14 +75,29 @@ pub(crate) enum Scrutiny {
 pub(crate) struct Walk<'j> {
     jiter: Jiter<'j>,
     scrutiny: Scrutiny,
-    command: Vec<String>,
+    keys: Keys,
     /// The keys and indexes from the arguments down to here.
-    path: Vec<String>,
+    path: Vec<Step>,
     pub fields: Vec<Field>,
     pub hazards: Vec<Hazard>,
     listed: BTreeMap<HazardKind, usize>,
     /// Gathered only if there is a message to hold against them.
     pub facts: Option<Facts>,
+}
+
+enum Step {
+    Key(Rc<str>),
+    Item(usize),
+}
+
+impl Step {
+    fn name(&self) -> String {
+        match self {
+            // A key can be as long as a value, and is shown whole at its field.
+            Self::Key(key) => key[..key.floor_char_boundary(200)].to_owned(),
+            Self::Item(index) => index.to_string(),
+        }
+    }
 }
 
 /// What a value's place says of it.
@@ -104,9 +121,9 @@ impl<'j> Walk<'j> {
         scrutiny: Scrutiny,
         facts: Option<Facts>,
     ) -> Self {
-        let (jiter, command) = (Jiter::new(args.as_str().as_bytes()), role::words(command));
+        let (jiter, keys) = (Jiter::new(args.as_str().as_bytes()), Keys::for_command(command));
         let (path, fields, hazards, listed) = Default::default();
-        let mut walk = Self { jiter, scrutiny, command, path, fields, hazards, listed, facts };
+        let mut walk = Self { jiter, scrutiny, keys, path, fields, hazards, listed, facts };
         let walked = walk.jiter.peek().and_then(|peek| match peek {
             Peek::Object => walk.members(0, schema).map(drop),
             _ => walk.field(0, Label::Whole, peek, Place::default(), Findings::default()).map(drop),
@@ -211,53 +228,44 @@ impl<'j> Walk<'j> {
         let (mut count, mut seen, mut edits) = (0, HashMap::new(), Vec::new());
         // A program and its arguments may come as two members.
         let (mut program, mut arguments) = (None, None);
-        let mut next = self.jiter.known_object()?.map(String::from);
+        let mut next = self.jiter.known_object()?.map(|key| self.keys.judge(key));
         while let Some(key) = next {
-            let (at, words, mut found) =
-                (self.fields.len(), role::words(&key), Findings::default());
-            let label = Label::Key(check_characters(&key, Role::Name, &mut found));
-            // Both cases of a proxy variable are set as a matter of course.
-            if key.chars().nth(1).is_some()
-                && words.last().is_none_or(|word| word != "proxy")
-                && let Some(other) = seen.insert(confusables::likeness(&key), key.clone())
+            let (at, mut found) = (self.fields.len(), key.found.clone());
+            if let Some(other) =
+                key.likeness.clone().and_then(|it| seen.insert(it, key.text.clone()))
             {
                 found.add(
                     HazardKind::SimilarKeys,
                     format!("There is also a key “{other:.60}”. The target may use either one."),
                 );
             }
-            self.facts.iter_mut().for_each(|facts| facts.note(&[], &key, None));
+            self.facts.iter_mut().for_each(|facts| facts.note(&[], &key.text, None));
 
-            let place = Place {
-                key: &words,
-                hint: Hint::of(&words, &self.command),
-                schema: schema.member(&key),
-            };
-            let (undeclared, peek, start) =
-                (schema.lacks(&key), self.jiter.peek()?, self.jiter.current_index());
-            self.path.push(key);
-            let string = self.field(depth, label, peek, place, found)?;
-            let key = self.path.pop().unwrap_or_default();
-            self.fields[at].undeclared = undeclared;
+            let place = Place { key: &key.words, hint: key.hint, schema: schema.member(&key.text) };
+            let (peek, start) = (self.jiter.peek()?, self.jiter.current_index());
+            self.path.push(Step::Key(key.text.clone()));
+            let string = self.field(depth, Label::Key(key.label.clone()), peek, place, found)?;
+            self.path.pop();
+            self.fields[at].undeclared = schema.lacks(&key.text);
             match string {
-                Some(text) if place.hint.is_shell => program = Some(text),
-                Some(text) if Aside::may_be_edit(&words) && edits.len() < 8 => {
-                    edits.push((at, words, text))
+                Some(text) if key.hint.is_shell => program = Some(text),
+                Some(text) if Aside::may_be_edit(&key.words) && edits.len() < 8 => {
+                    edits.push((at, key, text))
                 }
-                None if ["args", "arguments"].contains(&key.as_str()) => {
+                None if ["args", "arguments"].contains(&&*key.text) => {
                     arguments = Some((at, key, self.jiter.slice_to_current(start)))
                 }
                 _ => {}
             }
             count += 1;
-            next = self.jiter.next_key()?.map(String::from);
+            next = self.jiter.next_key()?.map(|key| self.keys.judge(key));
         }
 
         if self.scrutiny == Scrutiny::Arguments {
             for (at, key, new) in &edits {
-                let diff = edits
-                    .iter()
-                    .find_map(|(_, old_key, old)| Aside::of_edit((old_key, old), (key, new)));
+                let diff = edits.iter().find_map(|(_, old_key, old)| {
+                    Aside::of_edit((&old_key.words, old), (&key.words, new))
+                });
                 self.fields[*at].aside = diff.map(Box::new).or(self.fields[*at].aside.take());
             }
             if let Some((program, (at, key, list))) = program.zip(arguments) {
@@ -266,7 +274,7 @@ impl<'j> Walk<'j> {
                     Findings::default(),
                 );
                 shell::check_words([vec![program], words].concat(), &mut found);
-                self.path.push(key);
+                self.path.push(Step::Key(key.text.clone()));
                 self.report(at, found);
                 self.path.pop();
             }
@@ -282,7 +290,7 @@ impl<'j> Walk<'j> {
         let hint = if is_words { Hint::WORD } else { place.hint };
         let mut next = self.jiter.known_array()?;
         while let Some(peek) = next {
-            self.path.push(count.to_string());
+            self.path.push(Step::Item(count));
             count += 1;
             let item = Place { hint, schema: place.schema.item(), ..place };
             let string = self.field(depth, Label::Item(count), peek, item, Findings::default())?;
@@ -306,8 +314,7 @@ impl<'j> Walk<'j> {
             let listed = self.listed.entry(kind).or_default();
             *listed += 1;
             if *listed <= LISTED {
-                // A key can be as long as a value, and is shown whole at its field.
-                let steps = || self.path.iter().map(|step| &step[..step.floor_char_boundary(200)]);
+                let steps = || self.path.iter().map(Step::name);
                 let path = steps().fold("/args".to_owned(), |path, step| {
                     path + "/" + &step.replace('~', "~0").replace('/', "~1")
                 });

@@ -36,7 +36,7 @@ pub struct Hazard {
 }
 
 /// What has been found at one place: at most one sentence for each kind.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Findings(pub Vec<(HazardKind, Text)>);
 
 impl Findings {

@@ -9,6 +9,7 @@ mod claims;
 mod confusables;
 mod fields;
 mod hazard;
+mod keys;
 mod links;
 mod paths;
 mod review;

@@ -80,28 +80,30 @@ impl<'t> Context<'t> {
         let (previous, next) = (before.chars().next_back(), after.chars().next());
         let honest = |is_honest, usual| if is_honest { usual } else { Use::Hazard(Invisible) };
         let either = |has: fn(char) -> bool| previous.is_some_and(has) || next.is_some_and(has);
-        let is_alone = !either(DefaultIgnorableCodePoint::for_char);
+        let is_alone = || !either(DefaultIgnorableCodePoint::for_char);
         match (c, Category::for_char(c)) {
             (_, Category::Control | Category::LineSeparator | Category::ParagraphSeparator) => {
                 Use::Hazard(Control)
             }
+            (_, Category::LowercaseLetter | Category::UppercaseLetter) => Use::Plain,
             _ if BidiControl::for_char(c) => self.direction(c),
             ('\u{200d}', _) if joins_emoji(before, next) => Use::Plain,
-            ('\u{200c}' | '\u{200d}', _) => honest(is_alone && either(takes_joiners), Use::Plain),
+            ('\u{200c}' | '\u{200d}', _) => honest(is_alone() && either(takes_joiners), Use::Plain),
             // Thai, Lao, Khmer and Burmese put it between words.
             ('\u{200b}', _) => honest(
-                is_alone && either(|c| LineBreak::for_char(c) == LineBreak::ComplexContext),
+                is_alone() && either(|c| LineBreak::for_char(c) == LineBreak::ComplexContext),
                 Use::Harmless,
             ),
             ('\u{feff}', _) => {
-                honest(before.is_empty() && is_alone && self.role == Role::Prose, Use::Harmless)
+                honest(before.is_empty() && is_alone() && self.role == Role::Prose, Use::Harmless)
             }
             _ if VariationSelector::for_char(c) => {
                 honest(previous.is_some_and(|base| varies(base, c, next)), Use::Plain)
             }
-            ('\u{180e}', _) => {
-                honest(is_alone && either(|c| Script::for_char(c) == Script::Mongolian), Use::Plain)
-            }
+            ('\u{180e}', _) => honest(
+                is_alone() && either(|c| Script::for_char(c) == Script::Mongolian),
+                Use::Plain,
+            ),
             _ if DefaultIgnorableCodePoint::for_char(c) => Use::Hazard(Invisible),
             ('\u{fff9}'..='\u{fffb}', _) => Use::Hazard(Invisible),
             (BRAILLE_BLANK, _) => honest(
