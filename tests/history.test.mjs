@@ -3,10 +3,12 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
+import { withDatabase } from "./support/audit.mjs";
 import { allow, fate, inForce, signer } from "./support/bounds.mjs";
 import { call, rawClient, stdioClient } from "./support/clients.mjs";
 import { Home } from "./support/home.mjs";
-import { Bridge } from "./support/outsider.mjs";
+import { Approver, Bridge } from "./support/outsider.mjs";
+import { sql } from "./support/postgres.mjs";
 import { until } from "./support/processes.mjs";
 
 async function history(home, ...args) {
@@ -122,4 +124,25 @@ test("large arguments are found, exported, verified and erased like small ones",
   assert.deepEqual(await history(home, "needle"), []);
   for (const name of readdirSync(home.path("vault")))
     assert.ok(!readFileSync(home.path("vault", name)).includes("é日😀"), name);
+});
+
+test("a search goes on across long stretches of the log that have no request", async (t) => {
+  const home = await Home.served(t);
+  const [person, bridge, ids] = [await new Approver().enrol(home), new Bridge(home), []];
+  for (const memo of ["tea", "coffee", "tea", "tea"]) {
+    const { id } = await bridge.submit(Bridge.call({ memo }));
+    await person.ask(`requests/${id}/deny`, {});
+    if (memo === "tea") ids.unshift(id);
+    // With its two entries, each request is 20,000 after the last.
+    const skip = "head SET seq = seq + 19998";
+    if (home.database) sql(home.database, `UPDATE sayso_vault.${skip}`);
+    else await withDatabase(home.path("vault", "vault.db"), `db.execute("UPDATE ${skip}")`);
+  }
+  const found = await person.ask("history", { words: "tea" });
+  assert.deepEqual(
+    found.map(({ id }) => id),
+    ids,
+  );
+  for (const before of [found[0].seq, found[0].seq - 1])
+    assert.deepEqual(await person.ask("history", { words: "tea", before }), found.slice(1));
 });
