@@ -16,6 +16,7 @@ needs git "has git" git
 needs xdotool "has xdotool" xdotool
 needs prlimit "has prlimit" util-linux
 needs "systemd-analyze and systemd-sysusers" "has systemd-analyze && has systemd-sysusers" systemd
+[ -z "${SAYSO_TEST_SCREENSHOTS-}" ] || needs ImageMagick "has import" imagemagick
 needs tmux "has tmux" tmux
 needs openssl "has openssl" openssl
 needs "ps and pgrep" "has pgrep" procps

@@ -136,7 +136,7 @@ export class Desktop {
       TAURI_WEBVIEW_AUTOMATION: "true",
       ...more,
     });
-    const window = new Window(`http://127.0.0.1:${port}`, driver);
+    const window = new Window(`http://127.0.0.1:${port}`, driver, this);
     await until("WebKitWebDriver", () => fetch(`${window.url}/status`).catch(() => false));
     const options = {
       "webkitgtk:browserOptions": { binary: binary("sayso-app-automation"), args },

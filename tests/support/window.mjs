@@ -10,8 +10,9 @@ import { run, until } from "./processes.mjs";
 const ELEMENT = "element-6066-11e4-a52e-4f735466cecf";
 
 export class Window {
-  constructor(url, driver) {
-    Object.assign(this, { url, driver });
+  /** The app's has a `desktop`, since WebKit's driver takes no picture without a graphics driver. */
+  constructor(url, driver, desktop) {
+    Object.assign(this, { url, driver, desktop });
   }
 
   async send(path, body, method = body ? "POST" : "GET") {
@@ -167,7 +168,9 @@ export class Window {
     await this.evaluate(async () => {
       for (let frame = 0; frame < 10; frame++) await new Promise(requestAnimationFrame);
     });
-    writeFileSync(join(folder, `${name}.png`), await this.send("/screenshot"), "base64");
+    const [file, { desktop }] = [join(folder, `${name}.png`), this];
+    if (desktop) await desktop.output("import", "-window", (await desktop.windows())[0], file);
+    else writeFileSync(file, await this.send("/screenshot"), "base64");
   }
 
   async close() {
