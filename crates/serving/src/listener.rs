@@ -27,7 +27,7 @@ const HEAD: Duration = Duration::from_secs(30);
 const WRITE: Duration = Duration::from_secs(30);
 /// For the last responses to get out.
 const LAST_WORDS: Duration = Duration::from_secs(1);
-/// What a connection reads at once, which is also the limit on the head of a request.
+/// What a connection reads at once, and the limit on the head of a request.
 const BUFFER: usize = 128 << 10;
 /// From one address. This host's own programs share theirs, so it has no such limit.
 const CONNECTIONS: usize = 4096;
@@ -115,7 +115,11 @@ impl Connection {
             self.routes.clone().call(request)
         });
         let mut builder = hyper::server::conn::http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(HEAD).max_buf_size(BUFFER);
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD)
+            .max_buf_size(BUFFER)
+            .max_header_size(BUFFER);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         tokio::select! {
             biased;
