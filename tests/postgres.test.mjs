@@ -166,3 +166,30 @@ test("a request with a NUL in it can be filed, and denied with a reason that has
   assert.equal(await person.ask(`requests/${id}/deny`, { reason: "no\0pe" }), null);
   assert.equal((await bridge.ask(`requests/${id}/decision`)).state, "denied");
 });
+
+test("two guards that are shown the same grants in opposite orders do not deadlock", async (t) => {
+  const cluster = await Cluster.start(t, await Postgres.start(t));
+  await cluster.addGuards();
+  const [present, granted] = [cluster.presenter(), []];
+  for (let at = 0; at < 9; at++) {
+    const request = await cluster.approved();
+    granted.push([request, (await request.redeem(0)).grant]);
+  }
+  // Each guard has its session before the race, and then spends slowly, so that writes share a commit.
+  const first = granted.pop();
+  for (const at of [0, 1]) await present(at, ...first);
+  sql(
+    cluster.database,
+    `CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS
+      $$ BEGIN PERFORM pg_sleep(0.2); RETURN NEW; END $$;
+    CREATE TRIGGER dawdle BEFORE INSERT ON sayso_guard.spent FOR EACH ROW EXECUTE FUNCTION dawdle()`,
+  );
+  const answers = await Promise.all(
+    [granted, granted.toReversed()].flatMap((order, at) => order.map((it) => present(at, ...it))),
+  );
+  assert.deepEqual(answers.map(({ code }) => code).toSorted(), [
+    ...Array(8).fill("approval_replayed"),
+    ...Array(8).fill("ran"),
+  ]);
+  for (const [request] of granted) assert.equal(cluster.runsOf(request), 1);
+});

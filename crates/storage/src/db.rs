@@ -15,11 +15,6 @@ pub(crate) enum Way {
 }
 
 impl Db {
-    /// Whether other processes may be writing too, until this transaction has locked a row.
-    pub fn is_shared(&self) -> bool {
-        matches!(self.0, Way::PostgresWrite(_))
-    }
-
     pub(crate) async fn fetch(&mut self, query: Query<'_>) -> Result<Vec<Row>> {
         match &mut self.0 {
             Way::SqliteRead(file) => file.read(&query),

@@ -104,7 +104,7 @@ impl Storage {
         });
         let mut tx = storage.begin().await?;
         if let Engine::Postgres(pools) = &storage.0 {
-            pools.take_schema(&mut tx).await?;
+            pools.make_schema(&mut tx).await?;
         }
         migrate(&mut tx, format).await?;
         tx.commit().await?;
@@ -130,7 +130,7 @@ impl Storage {
         }
     }
 
-    /// This process's transactions take turns.
+    /// Transactions take turns, across replicas too.
     pub async fn begin(&self) -> Result<Db> {
         Ok(Db(match &self.0 {
             Engine::Sqlite(file) => Way::SqliteWrite(file.begin().await?),

@@ -121,11 +121,7 @@ pub(crate) struct Write<'v> {
 impl Vault {
     pub(crate) async fn write(&self) -> Result<Write<'_>> {
         let mut tx = self.storage.begin().await?;
-        let lock = query(match tx.is_shared() {
-            true => "SELECT seq, hash FROM head FOR UPDATE",
-            false => "SELECT seq, hash FROM head",
-        });
-        let row = lock.fetch_one(&mut tx).await?;
+        let row = query("SELECT seq, hash FROM head").fetch_one(&mut tx).await?;
         let (seq, head) = (row.get("seq")?, row.word("hash")?);
         Ok(Write {
             vault: self,
@@ -184,6 +180,11 @@ impl Write<'_> {
 
     pub fn signal(&mut self, signal: Signal) {
         self.signals.push(signal);
+    }
+
+    /// Ends a write that has changed nothing, once what it read is durable.
+    pub async fn confirm(self) -> Result<()> {
+        Ok(self.tx.commit().await?)
     }
 
     pub async fn commit(mut self) -> Result<()> {

@@ -99,6 +99,7 @@ impl Vault {
         );
         let earlier = earlier.bind(filing.likeness.to_string()).bind(write.now.0);
         if let Some(row) = earlier.bind((write.now - QUIET).0).fetch_optional(write.db()).await? {
+            write.confirm().await?;
             return Ok((row.word::<State>("state")? == State::Pending).then_some(row.word("id")?));
         }
 

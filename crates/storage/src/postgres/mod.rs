@@ -102,9 +102,8 @@ impl Pools {
         Turn::begin(&self.writer).await
     }
 
-    /// Keeps other replicas from migrating until `tx` ends, and makes the schema if there is none.
-    pub async fn take_schema(&self, tx: &mut Db) -> Result<()> {
-        query("SELECT pg_advisory_xact_lock(hashtext($1))").bind(&self.schema).execute(tx).await?;
+    /// Unless there is one.
+    pub async fn make_schema(&self, tx: &mut Db) -> Result<()> {
         // A role that was given the schema need not be able to make one.
         tx.script(
             "DO $$ BEGIN IF current_schema() IS NULL THEN

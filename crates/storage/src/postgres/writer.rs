@@ -9,6 +9,9 @@ use super::answer;
 use crate::batch::{Batch, undone};
 use crate::{Query, Result, Row};
 
+/// Puts every replica's transactions in one order. Two batches that locked only their rows could
+/// each wait for the other.
+const LOCK: &str = "SELECT pg_advisory_xact_lock(hashtext(current_setting('search_path')))";
 /// In one transaction. PostgreSQL slows every session down while one has over 64 savepoints.
 const TURNS: usize = 60;
 
@@ -73,7 +76,9 @@ impl Turn {
             tx
         } else {
             writer.turns = 0;
-            answer(writer.pool.begin()).await?
+            let mut tx = answer(writer.pool.begin()).await?;
+            answer(tx.execute(LOCK)).await?;
+            tx
         };
         writer.tx = Some(tx);
         writer.turns += 1;

@@ -60,6 +60,8 @@ impl Vault {
             }
             record.save(&mut write).await?;
             write.commit().await?;
+        } else {
+            write.confirm().await?;
         }
         Ok(record.decision(now))
     }

@@ -41,7 +41,7 @@ impl Vault {
                     .transpose()?
                     .filter(|it| it.is_seen_by(by))
                 {
-                    return Ok(waiting.id);
+                    return write.confirm().await.map(|()| waiting.id);
                 }
                 let found = pins::current(write.db(), key).await?;
                 let (pin, id) =

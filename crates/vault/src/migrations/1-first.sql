@@ -1,6 +1,6 @@
 -- Integers and text only, with times in milliseconds, so that the same SQL suits other databases.
 
--- One row. Every write starts by updating it, which puts all writes in one order.
+-- One row, for the last entry of the log.
 CREATE TABLE head (seq BIGINT NOT NULL, hash TEXT NOT NULL);
 INSERT INTO head VALUES (0, '0000000000000000000000000000000000000000000000000000000000000000');
 
