@@ -110,6 +110,7 @@ test("what is said of a mistake repeats no value, since it may be a secret", asy
   for (const line of [
     "env = { PAT = canary }",
     'env = "PAT=canary"',
+    "env = { PIN = 48151623 }",
     'command = "npx notes --pat canary"',
     'command = ["npx" "--pat=canary"]',
     'mcp = "http://example.com/?pat=canary"',
@@ -118,6 +119,6 @@ test("what is said of a mistake repeats no value, since it may be a secret", asy
     const { status, stderr } = await user.sayso("protect", "--dry-run");
     assert.equal(status, 1);
     assert.match(stderr, /line 2,/);
-    assert.doesNotMatch(stderr, /canary/);
+    assert.doesNotMatch(stderr, /canary|48151623/);
   }
 });

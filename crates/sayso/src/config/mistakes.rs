@@ -27,8 +27,8 @@ const EXAMPLES: [(&str, &str); 10] = [
     ("invalid boolean", QUOTES),
 ];
 
-/// Names the line, and what was expected there. It goes to logs, so it repeats none of the file's
-/// values, which may be secrets.
+/// Names the line, and what was expected there. It goes to logs, so it repeats no free text or
+/// number of the file's, which may be a secret.
 pub fn with_fix(error: toml::de::Error) -> anyhow::Error {
     let message = error.message();
     let mut words = message.split('`').skip(1).step_by(2);
@@ -47,9 +47,13 @@ pub fn with_fix(error: toml::de::Error) -> anyhow::Error {
     // The parser's own text quotes the line, and may quote a value.
     let said = error.to_string();
     let place = said.lines().next().filter(|_| error.span().is_some()).unwrap_or_default();
-    let message = match (message.split_once(": string \""), message.rsplit_once("\", expected ")) {
-        (Some((fault, _)), Some((_, wanted))) => format!("{fault}: text, expected {wanted}"),
-        _ => message.to_owned(),
+    let given =
+        [(": string \"", "text"), (": integer `", "number"), (": floating point `", "number")]
+            .into_iter()
+            .find_map(|(sign, kind)| Some((message.split_once(sign)?.0, kind)));
+    let message = match given.zip(message.rsplit_once(", expected ")) {
+        Some(((fault, kind), (_, wanted))) => format!("{fault}: {kind}, expected {wanted}"),
+        None => message.to_owned(),
     };
     anyhow::anyhow!("{place}\n{message}\n{}", fix.or_else(example).unwrap_or_default())
 }
