@@ -1,5 +1,7 @@
 //! What the app needs of its surroundings, and what it will not take from them.
 
+use std::sync::OnceLock;
+
 /// Each of these would let whoever launches the app script its window, in release builds too.
 const DEBUGGING: &[&str] = &[
     #[cfg(not(feature = "automation"))]
@@ -20,6 +22,8 @@ const DEBUGGING: &[&str] = &[
 const NO_GRAPHICS_DRIVER: [(&str, &str); 2] =
     [("GDK_GL", "disable"), ("WEBKIT_DISABLE_COMPOSITING_MODE", "1")];
 
+static ADDED: OnceLock<Vec<(&str, &str)>> = OnceLock::new();
+
 /// Must be the first thing that `main` does.
 #[allow(unsafe_code)]
 pub fn settle_variables() {
@@ -27,12 +31,19 @@ pub fn settle_variables() {
         // SAFETY: no other thread exists yet, so nothing can be reading the environment.
         unsafe { std::env::remove_var(name) };
     }
-    for (name, value) in NO_GRAPHICS_DRIVER {
-        if cfg!(target_os = "linux") && std::env::var_os(name).is_none() {
-            // SAFETY: as above.
-            unsafe { std::env::set_var(name, value) };
-        }
+    let is_wanted =
+        |(name, _): &(&str, &str)| cfg!(target_os = "linux") && std::env::var_os(name).is_none();
+    for (name, value) in
+        ADDED.get_or_init(|| NO_GRAPHICS_DRIVER.into_iter().filter(is_wanted).collect())
+    {
+        // SAFETY: as above.
+        unsafe { std::env::set_var(name, value) };
     }
+}
+
+/// The variables that the app set for itself, which are not for the daemon and its targets.
+pub fn added() -> impl Iterator<Item = &'static str> {
+    ADDED.get().into_iter().flatten().map(|(name, _)| *name)
 }
 
 /// Tauri panics when there is no display, so this asks first.
