@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { join } from "node:path";
+import { join, resolve as resolvePath } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -15,7 +15,7 @@ function setting(name) {
   return process.env[name];
 }
 
-export const binary = (name) => join(setting("SAYSO_TEST_BINARIES"), name);
+export const binary = (name) => resolvePath(setting("SAYSO_TEST_BINARIES"), name);
 export const python = () => setting("SAYSO_TEST_PYTHON");
 export const peer = (name) => join(TESTS, "peers", name);
 export const installed = (path) => join(TESTS, "node_modules", path);
