@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { assertVerifies, withDatabase } from "./support/audit.mjs";
 import { Home } from "./support/home.mjs";
 import { Approver, Bridge } from "./support/outsider.mjs";
-import { sql } from "./support/postgres.mjs";
+import { Postgres, newDatabase, sql } from "./support/postgres.mjs";
 
 /** A body is the last thing that filing stores. PostgreSQL dawdles too, so that writes queue up. */
 async function refusePoisonedBodies({ database, root }) {
@@ -24,8 +24,7 @@ async function refusePoisonedBodies({ database, root }) {
   return withDatabase(`${root}/vault/vault.db`, "db.execute(given)", trigger);
 }
 
-test("of many writes at once, those that fail leave nothing, and the others are all kept", async (t) => {
-  const home = await Home.served(t);
+async function assertFailuresAreAlone(home) {
   const person = await new Approver().enrol(home);
   await refusePoisonedBodies(home);
   const bridge = new Bridge(home);
@@ -43,4 +42,14 @@ test("of many writes at once, those that fail leave nothing, and the others are 
   const logged = (await home.events()).filter(({ type }) => type === "requested");
   assert.deepEqual(logged.map(({ request }) => request).toSorted(), filed);
   await assertVerifies(home);
+}
+
+test("of many writes at once, those that fail leave nothing, and the others are all kept", async (t) => {
+  await assertFailuresAreAlone(await Home.served(t));
+});
+
+// On a server of its own, since an error in the shared one's log fails that whole run.
+test("the same holds on PostgreSQL", async (t) => {
+  const database = newDatabase((await Postgres.start(t)).url);
+  await assertFailuresAreAlone(await Home.served(t, { database }));
 });
