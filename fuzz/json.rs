@@ -23,6 +23,12 @@ fn shape(text: &[u8]) -> Option<Value> {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(text) = std::str::from_utf8(bytes) {
+        let split = Object::of_valid(text);
+        if let Ok(parsed) = Object::parse(text) {
+            assert!(split.expect("it is an object").iter().eq(parsed.iter()));
+        }
+    }
     let Ok(json) = Json::parse(bytes) else { return };
     assert!(serde_json::from_slice::<&serde_json::value::RawValue>(bytes).is_ok());
     let (canonical, _) = (json.canonical(), json.unsafe_number());

@@ -52,6 +52,8 @@ pub fn read_body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
         .map_err(|error| Code::InvalidRequest.because(format!("The body is not valid: {error}.")))
 }
 
+/// The text need not be valid: whoever reads it checks both the arguments and what is around them.
 fn place_of_args(text: &str) -> Option<Range<usize>> {
-    text.substr_range(Object::parse(text).ok()?.object("call").ok()?.get("args")?).map(Into::into)
+    text.substr_range(Object::of_valid(text).ok()?.object("call").ok()?.get("args")?)
+        .map(Into::into)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::{self, Object};
+use crate::json;
 use crate::{Call, Code, Digest, Json, Kind, Refusal, Requester, Target, Timestamp};
 
 const MOST_USES: u32 = 10_000;
@@ -78,7 +78,7 @@ impl Standing {
         let tool =
             self.tools.iter().find(|it| it.name == call.command && it.definition == definition);
         let constraints = &tool.ok_or_else(|| outside("this tool".into()))?.arguments;
-        let args = Object::parse(call.args.as_str())?;
+        let args = call.args.members()?;
         let is_met =
             |key: &str| constraints.get(key).is_some_and(|it| it.is_met(args.get(key), links));
         match args.keys().chain(constraints.keys().map(String::as_str)).find(|key| !is_met(key)) {

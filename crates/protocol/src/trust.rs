@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use crate::standing::Standing;
 use crate::{
     ApproverKey, Call, Code, Digest, Json, Kind, Refusal, Requester, Target, Timestamp, VaultKey,
-    json,
 };
 
 const PIN: &str = "pin_tools";
@@ -118,7 +117,7 @@ impl Pin {
 
 /// A boolean in the `annotations` of a tool's definition. It is the tool's own claim.
 pub fn tool_hint(definition: &Json, hint: &str) -> Option<bool> {
-    let definition = json::Object::parse(definition.as_str()).ok()?;
+    let definition = definition.members().ok()?;
     definition.object("annotations").ok()?.get(hint)?.parse().ok()
 }
 

@@ -138,6 +138,21 @@ proptest! {
     }
 
     #[test]
+    fn valid_text_is_split_as_a_parser_splits_it(members in prop::collection::vec(("[\\PC\\s\"\\\\]{0,3}", value()), 0..5)) {
+        let value = Value::from_iter(members);
+        let spans = |object: Object| Vec::from_iter(object.iter().map(|(key, span)| (key.to_owned(), span.to_owned())));
+        for text in [value.to_string(), format!(" {value:#}\n").replace(": ", "\r\n:\t").replace(",\n", " ,\n")] {
+            prop_assert_eq!(Object::of_valid(&text).map(spans).ok(), Object::parse(&text).map(spans).ok());
+        }
+    }
+
+    #[test]
+    fn splitting_other_text_never_panics(text in r#"\{[\[\]{}",:\\ aé1]{0,24}"#) {
+        let split = Object::of_valid(&text);
+        prop_assert!(split.is_ok() || Object::parse(&text).is_err());
+    }
+
+    #[test]
     fn moving_the_point_does_not_change_a_number(digits in "[1-9][0-9]{1,30}", at in 1usize..30, exponent in -40i32..40) {
         let (whole, fraction) = digits.split_at(at.min(digits.len() - 1));
         let moved = format!("{whole}.{fraction}0e{}", exponent + fraction.len() as i32);

@@ -108,6 +108,28 @@ fn a_grant_opens_only_under_its_vault_and_for_its_audience() {
 }
 
 #[test]
+fn a_large_request_is_read_as_strictly_as_a_small_one() {
+    for size in [1, 100_000] {
+        let mut request = request();
+        request.call.args = Json::from_value(&["x".repeat(size)]).unwrap();
+        let text = serde_json::to_string(&request).unwrap();
+        let read = |text: &str| Request::read(text.into()).map(|it| it.call.args);
+        assert_eq!(read(&text), Ok(request.call.args));
+        for (good, bad) in [
+            (r#"x"]"#, r#"x"}"#),
+            (r#"x"]"#, r#"x"] 1"#),
+            (r#"x"]"#, r#"x",{"a":1,"a":2}]"#),
+            (r#"x"]"#, r#"x"],"args":1"#),
+            (r#"x"]"#, "x]"),
+            (r#""args":"#, r#""args":,"#),
+            (r#""kind":"#, r#""kind""#),
+        ] {
+            assert!(text.contains(good) && read(&text.replace(good, bad)).is_err(), "{bad}");
+        }
+    }
+}
+
+#[test]
 fn the_manual_lists_every_code() {
     let manual = include_str!("../../../docs/errors.md");
     let missing: Vec<_> =

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use sayso_protocol::json::Object;
 use sayso_protocol::trust::{Change, tool_hint};
 use sayso_protocol::{Call, Json, Kind, Refusal};
 use serde::Serialize;
@@ -142,7 +141,7 @@ impl Review {
 
 impl ToolClaims {
     pub(crate) fn of(definition: &Json) -> Self {
-        let members = Object::parse(definition.as_str()).unwrap_or_default();
+        let members = definition.members().unwrap_or_default();
         let title =
             members.string("title").or_else(|| members.object("annotations").ok()?.string("title"));
         Self {

@@ -31,7 +31,7 @@ pub struct Choices {
 }
 
 fn properties(definition: &Json) -> Object<'_> {
-    let schema = Object::parse(definition.as_str()).and_then(|tool| tool.object("inputSchema"));
+    let schema = definition.members().and_then(|tool| tool.object("inputSchema"));
     schema.and_then(|schema| schema.object("properties")).unwrap_or_default()
 }
 
@@ -56,9 +56,8 @@ impl Offer {
         is_local: bool,
     ) -> Option<Self> {
         let call = &request.call;
-        let args = Object::parse(call.args.as_str())
-            .ok()
-            .filter(|_| matches!(call.kind, Kind::Tool | Kind::Message))?;
+        let args =
+            call.args.members().ok().filter(|_| matches!(call.kind, Kind::Tool | Kind::Message))?;
         let paths_in =
             |(key, span): (&str, &str)| paths(span).filter(|_| sayso_review::is_path(key));
         let all: Vec<_> = args.iter().filter_map(paths_in).flatten().collect();
@@ -97,7 +96,7 @@ impl Offer {
             return Err(refuse("A standing approval lasts 7 days at most.".into()));
         }
         let mut arguments = choices.constraints;
-        for (key, span) in Object::parse(call.args.as_str())?.iter() {
+        for (key, span) in call.args.members()?.iter() {
             if !arguments.contains_key(key) {
                 arguments
                     .insert(key.to_owned(), Constraint::Exactly(Json::parse(span.as_bytes())?));

@@ -7,15 +7,12 @@ use std::path::Path;
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 use sayso_protocol::Call;
-use sayso_protocol::json::Object;
 use sayso_protocol::standing::paths;
 
 /// A place that cannot be looked at counts as a link. A target at a URL has files of its own.
 pub fn links_of(call: &Call) -> Vec<String> {
-    let args = Object::parse(call.args.as_str())
-        .ok()
-        .filter(|_| call.target.folder.is_some())
-        .unwrap_or_default();
+    let args =
+        call.args.members().ok().filter(|_| call.target.folder.is_some()).unwrap_or_default();
     let is_link = |place: &&Path| match place.symlink_metadata() {
         Ok(found) => found.is_symlink(),
         Err(error) if error.kind() == ErrorKind::NotFound => has_namesake(place),

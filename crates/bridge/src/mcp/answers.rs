@@ -96,8 +96,7 @@ impl Session {
 
         let meta =
             redeemed.grant().map(|grant| ObjectWriter::default().value(GRANT, grant).finish());
-        let answer =
-            Object::parse(answer.as_str())?.keeping(|_| true).optional("_meta", meta.as_deref());
+        let answer = answer.members()?.keeping(|_| true).optional("_meta", meta.as_deref());
         let answer = replies::result(id, &answer.finish()).into_text();
         let told = self.back.tell(answer, redeemed.dispatch()).await;
         match redeemed.finish(&self.target.meter, told.err()) {

@@ -141,7 +141,7 @@ impl Session {
         draft: &Drafter<'_>,
         call: &Json,
     ) -> Result<Option<Ask>, Refusal> {
-        let call = Object::parse(call.as_str())?;
+        let call = call.members()?;
         let params = ["inputResponses", "requestState"]
             .into_iter()
             .fold(call.keeping(|_| true), |all, key| all.optional(key, draft.params.get(key)))
@@ -223,9 +223,7 @@ impl Session {
     /// blocked while it waited.
     pub(super) async fn check_target(&self, call: &Call, meta: &Object<'_>) -> Result<(), Refusal> {
         let name = match (call.kind, call.command.as_str()) {
-            (Kind::Method, "tools/call") => {
-                Object::parse(call.args.as_str())?.string("name").unwrap_or_default()
-            }
+            (Kind::Method, "tools/call") => call.args.members()?.string("name").unwrap_or_default(),
             (Kind::Tool | Kind::Message, name) => name.into(),
             _ => return Ok(()),
         };

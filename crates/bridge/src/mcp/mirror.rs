@@ -52,7 +52,7 @@ pub(crate) fn of_arguments(request: &Message, tool: &Json) -> Vec<Mirrored> {
 
     let mut all = Vec::new();
     if tool.as_str().contains("x-mcp-header")
-        && let Ok(schema) = Object::parse(tool.as_str()).and_then(|it| it.object("inputSchema"))
+        && let Ok(schema) = tool.members().and_then(|it| it.object("inputSchema"))
         && let Ok(arguments) = request.body().and_then(|params| params.object("arguments"))
     {
         walk(&schema, &arguments, &mut all);

@@ -202,9 +202,9 @@ async fn show_progress(open: &Open, token: Option<&str>) -> ! {
 /// The parameters of a tool's call, without any answers.
 fn name_and_arguments(call: &Call) -> Option<Json> {
     let params = match call.kind {
-        Kind::Method => Object::parse(call.args.as_str())
-            .ok()?
-            .keeping(|key| ["name", "arguments"].contains(&key)),
+        Kind::Method => {
+            call.args.members().ok()?.keeping(|key| ["name", "arguments"].contains(&key))
+        }
         _ => ObjectWriter::default()
             .value("name", &call.command)
             .raw("arguments", call.args.as_str()),
@@ -213,8 +213,7 @@ fn name_and_arguments(call: &Call) -> Option<Json> {
 }
 
 fn yields_tool_result(call: &Call) -> bool {
-    let is_task =
-        || Object::parse(call.args.as_str()).is_ok_and(|params| params.get("task").is_some());
+    let is_task = || call.args.members().is_ok_and(|params| params.get("task").is_some());
     call.kind != Kind::Method || call.command == "tools/call" && !is_task()
 }
 
@@ -224,7 +223,7 @@ fn outbound(id: &Id, redeemed: &mut Redeemed, meta: &Object) -> Message {
     let (args, Call { kind, command, .. }) = (redeemed.take_args(), redeemed.call());
     let (method, params) = match kind {
         Kind::Method => {
-            let params = Object::parse(args.as_str()).unwrap_or_default();
+            let params = args.members().unwrap_or_default();
             (command.as_str(), params.keeping(|key| key != QUESTIONS))
         }
         _ => (

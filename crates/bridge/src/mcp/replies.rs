@@ -113,32 +113,20 @@ pub(crate) fn stamp(
     receipt: Option<&Receipt>,
 ) -> Result<Message, Refusal> {
     let place = place_of_notes(&reply);
-    Ok(match restamped(reply.body_text().unwrap_or_default(), place, failure, receipt)? {
-        Some(body) => reply.with_body(&body),
-        None => reply,
-    })
-}
-
-/// The same for the notes in the member `place` of any value. `None` means no change.
-fn restamped(
-    value: &str,
-    place: &str,
-    failure: Option<&Refusal>,
-    receipt: Option<&Receipt>,
-) -> Result<Option<String>, Refusal> {
-    if !value.starts_with('{') {
-        return Ok(None);
+    if !reply.body_text().is_some_and(|body| body.starts_with('{')) {
+        return Ok(reply);
     }
-    let value = Object::parse(value)?;
-    if value.get(place).is_some_and(|notes| !notes.starts_with(['{', 'n'])) {
-        return Ok(None);
+    let body = reply.body()?;
+    if body.get(place).is_some_and(|notes| !notes.starts_with(['{', 'n'])) {
+        return Ok(reply);
     }
-    let theirs = value.object(place)?;
+    let theirs = body.object(place)?;
     let is_foreign = |key: &str| !key.starts_with(OWN_PREFIX);
     if failure.is_none() && receipt.is_none() && theirs.keys().all(is_foreign) {
-        return Ok(None);
+        return Ok(reply);
     }
-    Ok(Some(value.with(place, &notes(failure, receipt, theirs.keeping(is_foreign)).finish())))
+    let body = body.with(place, &notes(failure, receipt, theirs.keeping(is_foreign)).finish());
+    Ok(reply.with_body(&body))
 }
 
 /// What a guard's note among `notes` means here. A target can write any note, so one is only ever

@@ -65,7 +65,7 @@ impl Message {
     /// For what an agent sends: the whole message must pass the strict parse.
     pub fn strict(bytes: Vec<u8>) -> Result<Self, Unreadable> {
         match json::check(&bytes) {
-            Ok(()) => Self::lenient(bytes),
+            Ok(()) => Self::read(bytes, |text| Object::of_valid(text)),
             Err(refusal) => Err(Unreadable::of(&bytes, refusal)),
         }
     }
@@ -73,10 +73,14 @@ impl Message {
     /// For what a target sends. Nothing in it is signed, so only the envelope is held to the
     /// strict rules, and a result reaches the agent as the target wrote it.
     pub fn lenient(bytes: Vec<u8>) -> Result<Self, Unreadable> {
+        Self::read(bytes, |text| Object::parse(text))
+    }
+
+    fn read(bytes: Vec<u8>, split: Split) -> Result<Self, Unreadable> {
         let text = String::from_utf8(bytes).map_err(|error| {
             Unreadable::of(error.as_bytes(), Code::InvalidJson.because("The message is not UTF-8."))
         })?;
-        match read_envelope(&text) {
+        match read_envelope(&text, split) {
             Ok((shape, [body, id])) => Ok(Self { text, shape, body, id }),
             Err(refusal) => Err(Unreadable::of(text.as_bytes(), refusal)),
         }
@@ -116,7 +120,9 @@ impl Message {
 
     /// The members of `params`, `result` or `error`. Absent parameters are empty ones.
     pub fn body(&self) -> Result<Object<'_>, Refusal> {
-        self.body_text().filter(|body| *body != "null").map_or(Ok(Object::default()), Object::parse)
+        self.body_text()
+            .filter(|body| *body != "null")
+            .map_or(Ok(Object::default()), Object::of_valid)
     }
 
     pub fn error_code(&self) -> Option<i32> {
@@ -128,7 +134,7 @@ impl Message {
         self.body_text().is_some_and(|body| body.contains(text) || body.contains("\\u00"))
     }
 
-    /// The same message with another body. There must be one to replace.
+    /// The same message with another body, which is valid JSON. There must be one to replace.
     pub fn with_body(mut self, body: &str) -> Self {
         splice(&mut self.text, &mut self.body, &mut self.id, body);
         self
@@ -154,6 +160,7 @@ impl Message {
 }
 
 type Span = Option<Range<usize>>;
+type Split = fn(&str) -> Result<Object<'_>, Refusal>;
 
 /// Replaces one span of the text, and keeps the other pointing at what it did.
 fn splice(text: &mut String, span: &mut Span, other: &mut Span, new: &str) {
@@ -167,12 +174,12 @@ fn splice(text: &mut String, span: &mut Span, other: &mut Span, new: &str) {
 }
 
 /// With the spans of the body and the id.
-fn read_envelope(text: &str) -> Result<(Shape, [Span; 2]), Refusal> {
+fn read_envelope(text: &str, split: Split) -> Result<(Shape, [Span; 2]), Refusal> {
     let refuse = |why: &str| Code::InvalidRequest.because(format!("The message {why}."));
     if text.trim_start().starts_with('[') {
         return Err(refuse("is a batch").then("Send one message at a time."));
     }
-    let envelope = Object::parse(text)?;
+    let envelope = split(text)?;
     check_lookalikes(&envelope, &["jsonrpc", "id", "method", "params", "result", "error"])?;
     if envelope.string("jsonrpc").as_deref() != Some("2.0") {
         return Err(refuse("is not JSON-RPC 2.0"));

@@ -3,6 +3,7 @@
 mod canonical;
 mod number;
 mod object;
+mod spans;
 mod strict;
 
 use std::sync::Arc;
@@ -20,8 +21,14 @@ use crate::{Code, Digest, Refusal};
 
 /// One value that passed strict parsing, as its author wrote it, less the white space between
 /// tokens. Cloning shares the text. The default is `null`.
-#[derive(Clone, Debug, Default)]
-pub struct Json(Arc<Box<RawValue>>);
+#[derive(Clone, Debug)]
+pub struct Json(Arc<String>);
+
+impl Default for Json {
+    fn default() -> Self {
+        Self(Arc::new("null".to_owned()))
+    }
+}
 
 impl Json {
     pub fn parse(bytes: &[u8]) -> Result<Self, Refusal> {
@@ -33,9 +40,9 @@ impl Json {
     }
 
     fn from_checked(mut bytes: Vec<u8>) -> Result<Self, Refusal> {
-        remove_white_space(&mut bytes);
-        let text = String::from_utf8(bytes).map_err(invalid)?;
-        Ok(Self(Arc::new(RawValue::from_string(text).map_err(invalid)?)))
+        spans::remove_white_space(&mut bytes);
+        bytes.shrink_to_fit();
+        Ok(Self(Arc::new(String::from_utf8(bytes).map_err(invalid)?)))
     }
 
     /// For JSON that a person saved. RFC 8259, section 8.1, lets a parser ignore the byte-order mark
@@ -53,7 +60,12 @@ impl Json {
     }
 
     pub fn as_str(&self) -> &str {
-        self.0.get()
+        &self.0
+    }
+
+    /// Refuses a value that is not an object.
+    pub fn members(&self) -> Result<Object<'_>, Refusal> {
+        Object::of_valid(self.as_str())
     }
 
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
@@ -104,7 +116,9 @@ impl PartialEq for Json {
 
 impl Serialize for Json {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
+        let raw: &RawValue =
+            serde_json::from_str(self.as_str()).map_err(serde::ser::Error::custom)?;
+        raw.serialize(serializer)
     }
 }
 
@@ -129,30 +143,4 @@ pub fn canonical_of(value: &impl Serialize) -> String {
 
 fn invalid(error: impl std::fmt::Display) -> Refusal {
     Code::InvalidJson.because(format!("The JSON is not valid: {error}."))
-}
-
-/// Takes the white space out from between the tokens of valid JSON.
-fn remove_white_space(bytes: &mut Vec<u8>) {
-    let (mut read, mut kept) = (0, 0);
-    while let Some(&byte) = bytes.get(read) {
-        let length = if byte == b'"' { string_length(&bytes[read..]) } else { 1 };
-        if !byte.is_ascii_whitespace() {
-            if kept < read {
-                bytes.copy_within(read..read + length, kept);
-            }
-            kept += length;
-        }
-        read += length;
-    }
-    bytes.truncate(kept);
-}
-
-/// Of the string that `text` starts with, quotes and all.
-fn string_length(text: &[u8]) -> usize {
-    let is_escaped =
-        |at: usize| text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
-    memchr::memchr_iter(b'"', text)
-        .skip(1)
-        .find(|&at| !is_escaped(at))
-        .map_or(text.len(), |at| at + 1)
 }

@@ -7,7 +7,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{invalid, strict};
+use super::{invalid, spans, strict};
 use crate::{Code, Refusal};
 
 /// An object's members in their written order. Its own keys are unique; its values are valid in
@@ -17,10 +17,22 @@ pub struct Object<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Refusal> {
-        let object = Self::with_duplicates(text)?;
-        match object.repeated_key() {
+        Self::with_duplicates(text)?.unless_repeating()
+    }
+
+    /// The same for a value whose syntax has been checked, as that of any member has.
+    pub fn of_valid(text: &'a str) -> Result<Self, Refusal> {
+        let members = spans::members(text).ok_or_else(|| invalid("an object was expected"))?;
+        let decoded = |(key, value)| {
+            Ok((string(key).ok_or_else(|| invalid("a key has a lone surrogate"))?, value))
+        };
+        Self(members.into_iter().map(decoded).collect::<Result<_, Refusal>>()?).unless_repeating()
+    }
+
+    fn unless_repeating(self) -> Result<Self, Refusal> {
+        match self.repeated_key() {
             Some(key) => Err(Code::DuplicateKey.because(strict::duplicate(key) + ".")),
-            None => Ok(object),
+            None => Ok(self),
         }
     }
 
@@ -52,7 +64,7 @@ impl<'a> Object<'a> {
 
     /// The member as an object, which is empty if the member is absent or null.
     pub fn object(&self, key: &str) -> Result<Object<'a>, Refusal> {
-        self.get(key).filter(|value| *value != "null").map_or(Ok(Self::default()), Self::parse)
+        self.get(key).filter(|value| *value != "null").map_or(Ok(Self::default()), Self::of_valid)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &'a str)> {

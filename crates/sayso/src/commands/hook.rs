@@ -9,7 +9,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use sayso_clients::{HOOK_SECONDS, Hook};
 use sayso_protocol::Json;
-use sayso_protocol::json::Object;
 use sayso_vault_client::Home;
 use serde_json::json;
 
@@ -47,7 +46,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
         return switch(home, args.install);
     }
     let input = crate::input::json()?;
-    let input = Object::parse(input.as_str())?;
+    let input = input.members()?;
     let needed = |key| {
         input
             .string(key)

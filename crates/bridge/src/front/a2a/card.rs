@@ -75,7 +75,7 @@ impl Serving {
 
 /// A skill has no place for a schema but its description.
 fn skill(name: &str, tool: &Json) -> Value {
-    let tool = Object::parse(tool.as_str()).unwrap_or_default();
+    let tool = tool.members().unwrap_or_default();
     let (about, schema) =
         (tool.string("description").unwrap_or_default(), tool.get("inputSchema").unwrap_or("{}"));
     json!({

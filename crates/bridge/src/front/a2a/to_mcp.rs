@@ -70,9 +70,8 @@ impl Serving {
             tracked.behind().job.clone().filter(|_| tracked.state() == TaskState::InputRequired);
         if let Some(job) = job {
             let data = data.map(carried_whole).transpose()?;
-            let answers = data.and_then(|data| {
-                Some(Object::parse(data.as_str()).ok()?.get("answers")?.to_owned())
-            });
+            let answers =
+                data.and_then(|data| Some(data.members().ok()?.get("answers")?.to_owned()));
             if !answers.is_some_and(|answers| job.answer(answers, Some(caller))) {
                 let cause = r#"The task needs a data part {"answers": {KEY: RESULT}}, with its questions' keys."#;
                 return Err(Code::InvalidRequest.because(cause).into());
