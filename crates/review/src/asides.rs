@@ -66,8 +66,9 @@ impl Aside {
         match role {
             Role::Shell => commands(text),
             Role::Path => Resolved::of(text).shown().map(|path| Self::Resolved(Text::line(&path))),
-            _ => links::host_of(text.get(..4096).unwrap_or(text))
-                .filter(|_| role == Role::Token)
+            _ => (role == Role::Token)
+                .then_some(text)
+                .and_then(links::host_of)
                 .map(|host| Self::Host(Text::line(&host)))
                 .or_else(|| json(text))
                 .or_else(|| binary(text)),

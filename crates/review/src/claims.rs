@@ -44,15 +44,14 @@ pub(crate) struct Facts {
 impl Facts {
     /// `role` is absent for a key or a number.
     pub fn note(&mut self, key: &[String], value: &str, role: Option<Role>) {
-        self.text.extend([&value.to_lowercase().replace('\\', "/"), "\n"]);
+        push_folded(&mut self.text, value);
         self.has_path |= role == Some(Role::Path);
         self.has_address |=
             role == Some(Role::Token) && (value.contains(['@', ':']) || is_host(value));
         let has = |words: &[&str]| key.iter().any(|word| words.contains(&word.as_str()));
-        let digits = value.trim_matches(|c: char| {
-            c.is_alphabetic() || c == ' ' || c == '-' || SYMBOLS.contains(&c)
-        });
+        let is_unit = |c: char| c.is_alphabetic() || c == ' ' || c == '-' || SYMBOLS.contains(&c);
         if has(MONEY_KEYS)
+            && let digits = value.trim_matches(is_unit)
             && digits.len() < 40
             && NUMBER.find(digits).is_some_and(|it| it.len() == digits.len())
         {
@@ -194,6 +193,20 @@ impl Facts {
         };
         claims.iter().find(lacks).map(|claim| claim.written)
     }
+}
+
+/// Adds `value` as a line, in lower case and with `/` for `\`.
+fn push_folded(text: &mut String, value: &str) {
+    let is_capital = |c: char| !c.is_ascii() && c.to_lowercase().ne([c]);
+    // Most text has only ASCII capitals, which are far quicker to lower.
+    let lowered = value.contains(is_capital).then(|| value.to_lowercase());
+    let start = text.len();
+    for part in lowered.as_deref().unwrap_or(value).split('\\') {
+        text.extend([part, "/"]);
+    }
+    text.pop();
+    text.push('\n');
+    text[start..].make_ascii_lowercase();
 }
 
 fn is_host(word: &str) -> bool {

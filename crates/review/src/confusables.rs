@@ -24,10 +24,11 @@ fn imitates_letter(c: char) -> bool {
 
 fn is_foreign(c: char) -> bool {
     use Script as S;
-    matches!(
-        S::for_char(c),
-        S::Cyrillic | S::Greek | S::Armenian | S::Cherokee | S::Coptic | S::Lisu
-    )
+    !c.is_ascii()
+        && matches!(
+            S::for_char(c),
+            S::Cyrillic | S::Greek | S::Armenian | S::Cherokee | S::Coptic | S::Lisu
+        )
 }
 
 /// Other scripts end a word, since Japanese and Korean run straight on from Latin ones.
@@ -39,16 +40,14 @@ fn is_word_part(c: char) -> bool {
 }
 
 pub(crate) fn check(text: &str, role: Role, findings: &mut Findings) {
-    if text.is_ascii() {
-        return;
-    }
     let mut offset = 0;
-    for piece in text.split_inclusive(|c| !is_word_part(c)) {
-        let (before, after) = (&text[..offset], &text[offset + piece.len()..]);
+    // A piece is a word and the character that ends it. Those that are all ASCII are passed over.
+    while let Some(ascii) = text.as_bytes()[offset..].iter().position(|byte| !byte.is_ascii()) {
+        offset += text[offset..offset + ascii].trim_end_matches(is_word_part).len();
+        let (before, rest) = text.split_at(offset);
+        let piece = rest.split_inclusive(|c| !is_word_part(c)).next().unwrap_or(rest);
+        let after = &rest[piece.len()..];
         offset += piece.len();
-        if piece.is_ascii() {
-            continue;
-        }
         let whole = piece.trim_end_matches(|c| !is_word_part(c));
         // In source code `\n` may run straight into a word.
         let word =

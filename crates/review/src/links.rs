@@ -32,7 +32,7 @@ const MOST: usize = 10_000;
 
 /// The host that a value leads to, if the whole of it is a URL.
 pub(crate) fn host_of(text: &str) -> Option<String> {
-    let url = Url::parse(text).ok().filter(|_| text.contains("//"))?;
+    let url = Url::parse(text.contains("//").then_some(text)?).ok()?;
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
     Some(format!("{}{port}", url.host_str()?))
 }

@@ -87,6 +87,9 @@ impl Text {
 
     /// Pieces of about `weight` each, which end at a line's end where there is one near.
     pub(crate) fn into_pieces(self, weight: usize) -> Vec<Self> {
+        if self.0.len() == 1 && self.weight() + LINE_WEIGHT < weight {
+            return vec![self];
+        }
         let (mut pieces, mut piece, mut room) = (Vec::new(), Vec::new(), weight);
         for span in self.0 {
             let Span::Plain(text) = &span else {

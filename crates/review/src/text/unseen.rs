@@ -86,6 +86,7 @@ impl<'t> Context<'t> {
                 Use::Hazard(Control)
             }
             (_, Category::LowercaseLetter | Category::UppercaseLetter) => Use::Plain,
+            (_, Category::OtherLetter) if !DefaultIgnorableCodePoint::for_char(c) => Use::Plain,
             _ if BidiControl::for_char(c) => self.direction(c),
             ('\u{200d}', _) if joins_emoji(before, next) => Use::Plain,
             ('\u{200c}' | '\u{200d}', _) => honest(is_alone() && either(takes_joiners), Use::Plain),
