@@ -4,14 +4,13 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use ed25519_dalek::pkcs8::EncodePrivateKey;
-use ed25519_dalek::{SigningKey, VerifyingKey};
-use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use jsonwebtoken::{Algorithm, DecodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 
 use crate::encoding::as_text;
 use crate::standing::Standing;
-use crate::{Approval, Base64, Code, Digest, Json, Principal, Refusal, RequestId, Timestamp};
+use crate::{Approval, Base64, Code, Digest, Json, Principal, Refusal, RequestId, Timestamp, json};
 
 /// Keeps a grant apart from any other JWT under the same key (RFC 8725, section 3.11).
 const TYPE: &str = "sayso-grant+jwt";
@@ -110,14 +109,14 @@ impl Grant {
 /// Mints grants with the vault's private key.
 pub struct Minter {
     vault: Digest,
-    key: EncodingKey,
+    key: SigningKey,
+    header: Base64,
 }
 
 impl Minter {
     pub fn new(key: &SigningKey) -> Self {
-        let der = key.to_pkcs8_der().expect("an Ed25519 key has a PKCS #8 form");
-        let vault = VaultKey(key.verifying_key()).id();
-        Self { vault, key: EncodingKey::from_ed_der(der.as_bytes()) }
+        let header = Header { typ: Some(TYPE.to_owned()), ..Header::new(Algorithm::EdDSA) };
+        Self { vault: VaultKey(key.verifying_key()).id(), key: key.clone(), header: part(&header) }
     }
 
     /// The grant ends no later than `approved_until`.
@@ -132,7 +131,12 @@ impl Minter {
         let (iat, exp) = (now.seconds(), approved_until.min(now + LIFETIME).seconds());
         let grant =
             Grant { iss: self.vault, aud: audience, jti: request, iat, exp, approvals, standing };
-        let header = Header { typ: Some(TYPE.to_owned()), ..Header::new(Algorithm::EdDSA) };
-        jsonwebtoken::encode(&header, &grant, &self.key).expect("the key suits the algorithm")
+        // RFC 7515, section 7.1. `jsonwebtoken::encode` would derive the public key anew each time.
+        let signed = format!("{}.{}", self.header, part(&grant));
+        format!("{signed}.{}", Base64(self.key.sign(signed.as_bytes()).to_vec()))
     }
+}
+
+fn part(value: &impl Serialize) -> Base64 {
+    Base64(json::text_of(value).into_bytes())
 }

@@ -10,6 +10,7 @@ use sayso_protocol::limits::SMALL_BYTES;
 use sayso_protocol::{Carrier, Code, Refusal, json, root_cause};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use url::Url;
 
 use crate::api::LAST_ENTRY;
 use crate::{Access, Line, pinning};
@@ -25,6 +26,8 @@ const SILENCE: Duration = Duration::from_secs(40);
 pub struct Client {
     http: reqwest::Client,
     access: Arc<Access>,
+    /// What the API's paths are relative to.
+    base: Arc<Url>,
     line: Option<Line>,
 }
 
@@ -40,7 +43,9 @@ impl Client {
             .pool_idle_timeout(Duration::from_secs(20))
             .build()
             .expect("the TLS configuration is rustls's");
-        Self { http, access: Arc::new(access), line: None }
+        let mut base = access.url.clone();
+        base.set_path(&format!("{}/v1/", access.url.path().trim_end_matches('/')));
+        Self { http, access: Arc::new(access), base: Arc::new(base), line: None }
     }
 
     /// For a vault in this process. A line carries no stream, so it suits a bridge and not a signer.
@@ -108,7 +113,7 @@ impl Client {
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let url = format!("{}/v1/{path}", self.access.url.as_str().trim_end_matches('/'));
+        let url = self.base.join(path).expect("the API's paths are valid");
         self.http.request(method, url).bearer_auth(self.access.token.expose())
     }
 

@@ -37,6 +37,8 @@ pub struct Unlocked {
     public: ApproverKey,
     id: Digest,
     secret: Zeroizing<Vec<u8>>,
+    /// Deriving it from the secret takes as long as a signature does.
+    ed25519: Option<Box<SigningKey>>,
 }
 
 fn file(folder: &Path) -> PathBuf {
@@ -88,7 +90,7 @@ impl Identity {
                     .because("This signer already has a key.")
                     .then("Start it again."));
             }
-            let key = Unlocked { id: public.id(), public, secret };
+            let key = Unlocked::new(public, secret);
             Ok((Self::store(&folder, name, &key, &passphrase)?, key))
         })
         .await
@@ -137,13 +139,20 @@ impl Identity {
         blocking(move || {
             let id = public.id();
             let secret = sealed.map_or_else(|| keychain::fetch(id), Ok)?.open(id, &passphrase)?;
-            Ok(Unlocked { public, id, secret })
+            Ok(Unlocked::new(public, secret))
         })
         .await
     }
 }
 
 impl Unlocked {
+    fn new(public: ApproverKey, secret: Zeroizing<Vec<u8>>) -> Self {
+        let is_ed25519 = matches!(public.kind(), KeyKind::Keychain | KeyKind::Recovery);
+        let seed = secret.as_array().filter(|_| is_ed25519);
+        let ed25519 = seed.map(|seed| Box::new(SigningKey::from_bytes(seed)));
+        Self { id: public.id(), public, secret, ed25519 }
+    }
+
     pub fn id(&self) -> Digest {
         self.id
     }
@@ -155,7 +164,7 @@ impl Unlocked {
     pub(crate) async fn prove(&self, bytes: &[u8]) -> Result<Proof, Refusal> {
         Ok(match &self.public {
             ApproverKey::Keychain(_) | ApproverKey::Recovery(_) => {
-                let key = SigningKey::try_from(self.secret.as_slice()).map_err(damaged)?;
+                let key = self.ed25519.as_ref().ok_or_else(|| damaged("it is not 32 bytes"))?;
                 Proof::Ed25519(Base64(key.sign(bytes).to_vec()))
             }
             ApproverKey::SoftwarePasskey(registration) | ApproverKey::Passkey(registration) => {

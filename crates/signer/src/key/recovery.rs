@@ -17,7 +17,7 @@ impl RecoveryKey {
 
     fn of(seed: Zeroizing<[u8; 32]>) -> Self {
         let public = ApproverKey::Recovery(ed25519_public(&seed));
-        Self(Unlocked { id: public.id(), public, secret: Zeroizing::new(seed.to_vec()) })
+        Self(Unlocked::new(public, Zeroizing::new(seed.to_vec())))
     }
 
     pub fn public(&self) -> ApproverKey {
