@@ -1,6 +1,8 @@
-// Writes that share a commit: one that fails halfway takes none of the others with it.
+// Writes that share a commit: one that fails halfway takes none of the others with it, and none is
+// acknowledged before that commit.
 
 import assert from "node:assert/strict";
+import { mkdirSync, statSync } from "node:fs";
 import { test } from "node:test";
 import { assertVerifies, withDatabase } from "./support/audit.mjs";
 import { Home } from "./support/home.mjs";
@@ -44,12 +46,65 @@ async function assertFailuresAreAlone(home) {
   await assertVerifies(home);
 }
 
-test("of many writes at once, those that fail leave nothing, and the others are all kept", async (t) => {
-  await assertFailuresAreAlone(await Home.served(t));
-});
+/** The log's head is written last of all, once for each commit. Resolves to what undoes this. */
+async function refuseHeads({ database, root }) {
+  if (database) {
+    await sql(
+      database,
+      "ALTER TABLE sayso_vault.head ADD CONSTRAINT stuck CHECK (false) NOT VALID",
+    );
+    return () => sql(database, "ALTER TABLE sayso_vault.head DROP CONSTRAINT stuck");
+  }
+  const run = (statement) => withDatabase(`${root}/vault/vault.db`, "db.execute(given)", statement);
+  await run("CREATE TRIGGER stuck BEFORE UPDATE ON head BEGIN SELECT RAISE(ABORT, 'stuck'); END");
+  return () => run("DROP TRIGGER stuck");
+}
 
-// On a server of its own, since an error in the shared one's log fails that whole run.
-test("the same holds on PostgreSQL", async (t) => {
-  const database = newDatabase((await Postgres.start(t)).url);
-  await assertFailuresAreAlone(await Home.served(t, { database }));
+function submitMany(home, count) {
+  const bridge = new Bridge(home);
+  return Promise.all(Array.from({ length: count }, (_, at) => bridge.submit(Bridge.call({ at }))));
+}
+
+async function assertFailedCommitsLeaveNothing(home) {
+  const person = await new Approver().enrol(home);
+  const mend = await refuseHeads(home);
+  for (const { code, cause } of await submitMany(home, 40)) {
+    assert.equal(code, "vault_unavailable");
+    assert.match(cause, /stuck/);
+  }
+  assert.deepEqual(await person.ask("inbox"), []);
+
+  await mend();
+  await submitMany(home, 40);
+  assert.equal((await person.ask("inbox")).length, 40);
+  await assertVerifies(home);
+}
+
+const homes = {
+  SQLite: (t) => Home.served(t),
+  // On a server of its own, since an error in the shared one's log fails that whole run.
+  PostgreSQL: async (t) => Home.served(t, { database: newDatabase((await Postgres.start(t)).url) }),
+};
+
+for (const [engine, served] of Object.entries(homes)) {
+  test(`of many writes at once on ${engine}, those that fail leave nothing, and the others are all kept`, async (t) => {
+    await assertFailuresAreAlone(await served(t));
+  });
+
+  test(`when a commit fails on ${engine}, so does each of its writes, and the log goes on whole`, async (t) => {
+    await assertFailedCommitsLeaveNothing(await served(t));
+  });
+}
+
+test("writes that share a commit put nothing in a temporary file, where erasing would not reach", async (t) => {
+  const home = new Home(t);
+  const folder = (home.env.SQLITE_TMPDIR = home.path("temporary"));
+  mkdirSync(folder);
+  // SQLite unlinks such a file at once, so only its folder's time shows that it was there.
+  const changed = () => statSync(folder, { bigint: true }).mtimeNs;
+  const before = changed();
+  await home.serve();
+  await new Approver().enrol(home);
+  assert.ok((await submitMany(home, 100)).every(({ id }) => id));
+  assert.equal(changed(), before);
 });

@@ -3,7 +3,7 @@
 
 use tokio::sync::watch;
 
-use crate::{Error, Result};
+use crate::{Error, Query, Result};
 
 /// How many times the thread's other tasks get to run before a commit. A request takes a few such
 /// turns to get from its socket to its write, and on an idle thread they pass in microseconds.
@@ -11,7 +11,11 @@ const GATHERING: usize = 4;
 
 /// Open once the transaction has a write that waits for its commit.
 #[derive(Default)]
-pub(crate) struct Batch(Option<watch::Sender<Option<Result<()>>>>);
+pub(crate) struct Batch {
+    waiters: Option<watch::Sender<Option<Result<()>>>>,
+    /// To be run just before the commit.
+    pub last: Option<Query<'static>>,
+}
 
 pub(crate) fn undone() -> Error {
     Error::new("the write was undone along with one that failed")
@@ -19,13 +23,14 @@ pub(crate) fn undone() -> Error {
 
 impl Batch {
     pub fn is_open(&self) -> bool {
-        self.0.is_some()
+        self.waiters.is_some()
     }
 
     /// Adds a write, and resolves as the transaction ends. The first write's `commit` ends it, as a
     /// task of its own, so that it does even if that caller is dropped.
     pub fn join<F: Future<Output = ()> + Send + 'static>(
         &mut self,
+        last: Option<Query<'static>>,
         commit: F,
     ) -> impl Future<Output = Result<()>> + use<F> {
         let open = || {
@@ -37,7 +42,8 @@ impl Batch {
             });
             watch::Sender::new(None)
         };
-        let mut ended = self.0.get_or_insert_with(open).subscribe();
+        self.last = last.or(self.last.take());
+        let mut ended = self.waiters.get_or_insert_with(open).subscribe();
         async move {
             let result = ended.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
             result.unwrap_or_else(|| Err(undone()))
@@ -45,7 +51,7 @@ impl Batch {
     }
 
     pub fn end(&mut self, result: Result<()>) {
-        if let Some(waiters) = self.0.take() {
+        if let Some(waiters) = std::mem::take(self).waiters {
             waiters.send_replace(Some(result));
         }
     }

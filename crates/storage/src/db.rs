@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Query, Result, Row, postgres, sqlite};
+use crate::{Query, Result, Row, Value, postgres, sqlite};
 
 pub struct Db(pub(crate) Way);
 
@@ -43,11 +43,32 @@ impl Db {
         }
     }
 
+    /// Has every replica hear `notice` if the transaction commits. One that is too long is heard as
+    /// an empty one.
+    pub fn publish(&mut self, notice: impl FnOnce() -> String) {
+        if let Way::PostgresWrite(turn) = &mut self.0 {
+            turn.publish(notice());
+        }
+    }
+
+    /// The values of the statement that an earlier write has left to the end of this same commit.
+    /// No query sees them yet.
+    pub fn left_for_last(&self) -> Option<&[Value<'static>]> {
+        let batch = match &self.0 {
+            Way::SqliteWrite(turn) => turn.batch(),
+            Way::PostgresWrite(turn) => turn.batch(),
+            _ => return None,
+        };
+        Some(&batch.last.as_ref()?.values)
+    }
+
     /// Returns once the transaction is durable. Dropping it instead undoes it.
-    pub async fn commit(self) -> Result<()> {
+    ///
+    /// Of the writes that share a commit, only the latest one's `last` is run, after them all.
+    pub async fn commit(self, last: Option<Query<'static>>) -> Result<()> {
         match self.0 {
-            Way::SqliteWrite(turn) => turn.commit().await,
-            Way::PostgresWrite(turn) => Box::pin(turn.commit()).await,
+            Way::SqliteWrite(turn) => turn.commit(last).await,
+            Way::PostgresWrite(turn) => Box::pin(turn.commit(last)).await,
             _ => Ok(()),
         }
     }

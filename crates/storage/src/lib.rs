@@ -107,7 +107,7 @@ impl Storage {
             pools.make_schema(&mut tx).await?;
         }
         migrate(&mut tx, format).await?;
-        tx.commit().await?;
+        tx.commit(None).await?;
         if let Engine::Sqlite(file) = &storage.0 {
             file.between_writes("PRAGMA journal_mode = WAL").await?;
         }
@@ -142,7 +142,7 @@ impl Storage {
     pub async fn write(&self, query: Query<'_>) -> Result<u64> {
         let mut tx = self.begin().await?;
         let changed = query.execute(&mut tx).await?;
-        tx.commit().await.map(|()| changed)
+        tx.commit(None).await.map(|()| changed)
     }
 
     /// Leaves all of SQLite's data in its one file, with no trace of deleted rows. PostgreSQL
@@ -160,15 +160,6 @@ impl Storage {
                 })
             }
             Engine::Postgres(_) => Ok(()),
-        }
-    }
-
-    /// Has every replica hear `notice` if the transaction commits. One that is too long is heard as
-    /// an empty one.
-    pub async fn publish(&self, tx: &mut Db, notice: impl FnOnce() -> String) -> Result<()> {
-        match &self.0 {
-            Engine::Sqlite(_) => Ok(()),
-            Engine::Postgres(pools) => pools.publish(tx, notice()).await,
         }
     }
 

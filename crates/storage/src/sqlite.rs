@@ -18,8 +18,11 @@ use crate::{Error, OpenError, Query, Result, Row, Value};
 
 /// For another program to let go of the file.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// The system caches the file too, so SQLite's own cache is small.
-const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -384";
+/// The system caches the file too, so SQLite's own cache is small. A savepoint keeps copies of pages,
+/// which must not reach a temporary file, where nothing would erase them.
+const SETTINGS: &str =
+    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+    PRAGMA cache_size = -384; PRAGMA temp_store = MEMORY";
 
 pub(crate) struct File {
     writer: Arc<Mutex<Writer>>,
@@ -111,10 +114,19 @@ impl Writer {
 
     fn commit(&mut self) {
         if self.batch.is_open() {
-            let result =
-                if self.connection.is_autocommit() { Err(undone()) } else { self.run("COMMIT") };
+            let result = self.try_commit();
             self.end_batch(result);
         }
+    }
+
+    fn try_commit(&self) -> Result<()> {
+        let connection = self.in_transaction()?;
+        self.batch.last.iter().try_for_each(|last| execute(connection, last).map(drop))?;
+        self.run("COMMIT")
+    }
+
+    fn in_transaction(&self) -> Result<&Connection> {
+        Some(&self.connection).filter(|it| !it.is_autocommit()).ok_or_else(undone)
     }
 
     /// Whatever has not been committed by now is undone.
@@ -134,17 +146,21 @@ pub(crate) struct Turn {
 
 impl Turn {
     pub fn connection(&self) -> Result<&Connection> {
-        Some(&self.writer.connection).filter(|it| !it.is_autocommit()).ok_or_else(undone)
+        self.writer.in_transaction()
     }
 
-    pub async fn commit(mut self) -> Result<()> {
+    pub fn batch(&self) -> &Batch {
+        &self.writer.batch
+    }
+
+    pub async fn commit(mut self, last: Option<Query<'static>>) -> Result<()> {
         self.connection()?;
         if self.writer.batch.is_open() {
             self.writer.run("RELEASE turn")?;
         }
         self.is_done = true;
         let shared = OwnedMutexGuard::mutex(&self.writer).clone();
-        let ended = self.writer.batch.join(async {
+        let ended = self.writer.batch.join(last, async {
             let mut writer = shared.lock_owned().await;
             tokio::task::spawn_blocking(move || writer.commit());
         });

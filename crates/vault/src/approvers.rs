@@ -56,7 +56,7 @@ pub(crate) async fn check_not_revoked(db: &mut Db, id: Digest) -> Result<()> {
 }
 
 impl Vault {
-    /// For a key that is enrolled, or once was.
+    /// It may be of a key that has since been revoked, so the write must ask about that.
     pub(crate) async fn verifier(&self, id: Digest) -> Result<Option<Arc<Verifier>>> {
         if let Some(verifier) = self.verifiers.lock().get(&id) {
             return Ok(Some(verifier.clone()));

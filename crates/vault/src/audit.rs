@@ -4,7 +4,7 @@
 use sayso_protocol::{
     Approval, ApproverKey, Digest, Level, Policy, Refusal, RequestId, Terms, Timestamp, json,
 };
-use sayso_storage::{Db, query};
+use sayso_storage::{Db, Value, query};
 use sayso_vault_client::api::{self, Outcome, Role, State};
 use serde::Serialize;
 
@@ -110,6 +110,7 @@ pub(crate) struct Write<'v> {
     tx: Db,
     seq: i64,
     head: Digest,
+    has_logged: bool,
     /// Read after the lock was taken.
     pub now: Timestamp,
     signals: Vec<Signal>,
@@ -121,13 +122,19 @@ pub(crate) struct Write<'v> {
 impl Vault {
     pub(crate) async fn write(&self) -> Result<Write<'_>> {
         let mut tx = self.storage.begin().await?;
-        let row = query("SELECT seq, hash FROM head").fetch_one(&mut tx).await?;
-        let (seq, head) = (row.get("seq")?, row.word("hash")?);
+        let (seq, head) = match tx.left_for_last() {
+            Some([Value::Integer(Some(seq)), Value::Text(Some(head))]) => (*seq, head.parse()?),
+            _ => {
+                let row = query("SELECT seq, hash FROM head").fetch_one(&mut tx).await?;
+                (row.get("seq")?, row.word("hash")?)
+            }
+        };
         Ok(Write {
             vault: self,
             tx,
             seq,
             head,
+            has_logged: false,
             now: self.now(),
             signals: vec![],
             filed: vec![],
@@ -143,7 +150,7 @@ impl Write<'_> {
 
     /// Appends an entry, and returns its number.
     pub async fn log(&mut self, event: Event<'_>) -> Result<i64> {
-        self.seq += 1;
+        (self.seq, self.has_logged) = (self.seq + 1, true);
         let entry = Entry { seq: self.seq, at: self.now, previous: self.head, event };
         let entry = json::canonical_of(&entry);
         self.head = Digest::of(&entry);
@@ -182,18 +189,15 @@ impl Write<'_> {
         self.signals.push(signal);
     }
 
-    /// Ends a write that has changed nothing, once what it read is durable.
-    pub async fn confirm(self) -> Result<()> {
-        Ok(self.tx.commit().await?)
-    }
-
+    /// Also for a write that has changed nothing, since what it read may not be durable yet.
     pub async fn commit(mut self) -> Result<()> {
-        let update = query("UPDATE head SET seq = $1, hash = $2");
-        update.bind(self.seq).bind(self.head.to_string()).execute(self.db()).await?;
         let vault = self.vault;
-        let notice = || json::text_of(&(vault.signals.replica, &self.signals));
-        vault.storage.publish(&mut self.tx, notice).await?;
-        self.tx.commit().await?;
+        if !self.signals.is_empty() {
+            self.tx.publish(|| json::text_of(&(vault.signals.replica, &self.signals)));
+        }
+        let update = query("UPDATE head SET seq = $1, hash = $2");
+        let update = self.has_logged.then(|| update.bind(self.seq).bind(self.head.to_string()));
+        self.tx.commit(update).await?;
         self.signals.into_iter().for_each(|signal| vault.deliver(signal));
         if let Some(notify) = &vault.settings.notify {
             self.filed.iter().for_each(|(id, terms)| notify(*id, terms));

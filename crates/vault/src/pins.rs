@@ -99,13 +99,11 @@ impl Vault {
         );
         let earlier = earlier.bind(filing.likeness.to_string()).bind(write.now.0);
         if let Some(row) = earlier.bind((write.now - QUIET).0).fetch_optional(write.db()).await? {
-            write.confirm().await?;
+            write.commit().await?;
             return Ok((row.word::<State>("state")? == State::Pending).then_some(row.word("id")?));
         }
 
-        let outdated = query("SELECT * FROM requests WHERE owner = $1 AND state = 'pending'");
-        for row in outdated.bind(key.to_string()).fetch_all(write.db()).await? {
-            let record = Record::from_row(&row)?;
+        for record in Record::waiting(&mut write, key).await? {
             let event = Event::Withdrawn { request: record.id };
             record.advance(&mut write, State::Withdrawn, event).await?;
         }

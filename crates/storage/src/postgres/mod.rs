@@ -18,13 +18,13 @@ pub(crate) use writer::Turn;
 use writer::Writer;
 
 use crate::query::Names;
-use crate::{Db, Error, Format, Query, Result, Row, Value, query};
+use crate::{Db, Error, Format, Query, Result, Row, Value};
 
 /// Less than a client of the vault waits, so that it hears the cause.
 const PATIENCE: Duration = Duration::from_secs(8);
 const SILENCE: Duration = Duration::from_secs(30);
-/// PostgreSQL takes less than 8,000.
-const NOTICE_BYTES: usize = 7900;
+/// A connection that has answered within this is used with no ping first.
+const LATELY: Duration = Duration::from_millis(50);
 
 /// Whatever the server's defaults are: a commit is durable, a statement sees each write that the
 /// lock was waited for, and a replica that hangs loses the lock.
@@ -73,6 +73,11 @@ impl Postgres {
         let pool = |size| {
             let schema = schema.clone();
             let options = PgPoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
+            let options = options.test_before_acquire(false).before_acquire(|connection, state| {
+                Box::pin(
+                    async move { Ok(state.idle_for < LATELY || connection.ping().await.is_ok()) },
+                )
+            });
             let options = options.after_connect(move |connection, _| {
                 let settle = sqlx::query(SETTINGS).bind(schema.clone());
                 Box::pin(async move { settle.execute(connection).await.map(drop) })
@@ -110,16 +115,6 @@ impl Pools {
                 EXECUTE format('CREATE SCHEMA %I', current_setting('search_path')); END IF; END $$",
         )
         .await
-    }
-
-    pub async fn publish(&self, tx: &mut Db, notice: String) -> Result<()> {
-        let notice = Some(notice).filter(|it| it.len() <= NOTICE_BYTES).unwrap_or_default();
-        query("SELECT pg_notify($1, $2)")
-            .bind(&self.schema)
-            .bind(notice)
-            .execute(tx)
-            .await
-            .map(drop)
     }
 
     pub fn subscribe(&self) -> Subscription {

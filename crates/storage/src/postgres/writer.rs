@@ -12,6 +12,11 @@ use crate::{Query, Result, Row};
 /// Puts every replica's transactions in one order. Two batches that locked only their rows could
 /// each wait for the other.
 const LOCK: &str = "SELECT pg_advisory_xact_lock(hashtext(current_setting('search_path')))";
+/// The channel has the schema's name.
+const NOTIFY: &str =
+    "SELECT pg_notify(current_setting('search_path'), notice) FROM unnest($1::text[]) AS notice";
+/// PostgreSQL takes less than 8,000.
+const NOTICE_BYTES: usize = 7900;
 /// In one transaction. PostgreSQL slows every session down while one has over 64 savepoints.
 const TURNS: usize = 60;
 
@@ -20,14 +25,16 @@ pub(super) struct Writer {
     tx: Option<PgTransaction<'static>>,
     batch: Batch,
     turns: usize,
+    /// Those of the batch's writes.
+    notices: Vec<String>,
     /// The last turn was dropped, and what it wrote is still in the transaction.
     owes_undo: bool,
 }
 
 impl Writer {
     pub fn new(pool: PgPool) -> Arc<Mutex<Self>> {
-        let batch = Batch::default();
-        Arc::new(Mutex::new(Self { pool, tx: None, batch, turns: 0, owes_undo: false }))
+        let (batch, notices) = Default::default();
+        Arc::new(Mutex::new(Self { pool, tx: None, batch, turns: 0, notices, owes_undo: false }))
     }
 
     /// Takes out the transaction, with only the batch's writes in it. Whoever fails or is dropped
@@ -42,9 +49,20 @@ impl Writer {
 
     async fn commit(&mut self) {
         if self.batch.is_open() {
-            let result = async { answer(self.take().await?.commit()).await }.await;
+            let result = self.try_commit().await;
             self.batch.end(result);
         }
+    }
+
+    async fn try_commit(&mut self) -> Result<()> {
+        let mut tx = self.take().await?;
+        if let Some(last) = self.batch.last.take() {
+            answer(super::bound(last).execute(&mut *tx)).await?;
+        }
+        if !self.notices.is_empty() {
+            answer(sqlx::query(NOTIFY).bind(&self.notices).execute(&mut *tx)).await?;
+        }
+        answer(tx.commit()).await
     }
 }
 
@@ -55,6 +73,7 @@ pub(crate) struct Turn {
     /// that all is well.
     is_spoilt: bool,
     is_done: bool,
+    notice: Option<String>,
 }
 
 impl Turn {
@@ -76,13 +95,14 @@ impl Turn {
             tx
         } else {
             writer.turns = 0;
+            writer.notices.clear();
             let mut tx = answer(writer.pool.begin()).await?;
             answer(tx.execute(LOCK)).await?;
             tx
         };
         writer.tx = Some(tx);
         writer.turns += 1;
-        Ok(Self { writer, is_spoilt: false, is_done: false })
+        Ok(Self { writer, is_spoilt: false, is_done: false, notice: None })
     }
 
     pub async fn fetch(&mut self, query: Query<'_>) -> Result<Vec<Row>> {
@@ -110,13 +130,22 @@ impl Turn {
         self.writer.tx.as_deref_mut().filter(|_| is_usable).ok_or_else(undone)
     }
 
-    pub async fn commit(mut self) -> Result<()> {
+    pub fn batch(&self) -> &Batch {
+        &self.writer.batch
+    }
+
+    pub fn publish(&mut self, notice: String) {
+        self.notice = Some(if notice.len() <= NOTICE_BYTES { notice } else { String::new() });
+    }
+
+    pub async fn commit(mut self, last: Option<Query<'static>>) -> Result<()> {
         if self.is_spoilt {
             return Err(undone());
         }
         self.is_done = true;
+        self.writer.notices.extend(self.notice.take());
         let shared = OwnedMutexGuard::mutex(&self.writer).clone();
-        let ended = self.writer.batch.join(async move { shared.lock().await.commit().await });
+        let ended = self.writer.batch.join(last, async move { shared.lock().await.commit().await });
         drop(self);
         ended.await
     }

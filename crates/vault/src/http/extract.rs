@@ -91,8 +91,13 @@ impl<T: DeserializeOwned> FromRequest<Arc<Vault>> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, vault: &Arc<Vault>) -> Result<Self> {
-        Ok(Self(read_body(&read(request, vault, SMALL_BYTES).await?.0)?))
+        parsed(read(request, vault, SMALL_BYTES).await?.0).map(Self)
     }
+}
+
+/// It takes the bytes, so that they are freed before the work begins.
+pub(super) fn parsed<T: DeserializeOwned>(bytes: Vec<u8>) -> Result<T> {
+    Ok(read_body(&bytes)?)
 }
 
 /// Has room for a call whose arguments and tool definition each fill a message. Its bytes count

@@ -1,32 +1,29 @@
 //! The vault's HTTP API. Each route names who may call it, and then only translates.
 
+mod events;
 mod extract;
 mod limiting;
 mod line;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::extract::{Query, State};
 use axum::http::header;
 use axum::response::IntoResponse;
-use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use futures_util::{Stream, StreamExt, stream};
-use sayso_protocol::{Carrier, Code, Digest, json, read_body};
+use sayso_protocol::{Carrier, Code, Digest};
 use sayso_storage::query;
 use sayso_vault_client::api::{Answer, LAST_ENTRY, Status};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use extract::{Bearer, Body, Bridge, Id, Large, Operator, Signer};
+use extract::{Bearer, Body, Bridge, Id, Large, Operator, Signer, parsed};
 pub(crate) use line::answer_line;
 
 use crate::Vault;
 use crate::error::{Result, refuse};
 use crate::pairing::End;
-use crate::signals::HEARTBEAT;
 
 type Routes = Router<Arc<Vault>>;
 type Shared = State<Arc<Vault>>;
@@ -79,7 +76,7 @@ fn bridges() -> Routes {
         whole(body.spend(|body| async move { vault.submit(&name, Carrier::read(body)?).await }))
     };
     let propose = |State(vault): Shared, Bridge(name), body: Large| {
-        whole(body.spend(|body| async move { vault.propose_pin(&name, read_body(&body)?).await }))
+        whole(body.spend(|body| async move { vault.propose_pin(&name, parsed(body)?).await }))
     };
     let refusal = |State(vault): Shared, Bridge(name), Body(body): Body<_>| {
         whole(async move { vault.record_refusal(&name, body).await })
@@ -131,7 +128,7 @@ fn signers() -> Routes {
     let siblings =
         async |State(vault): Shared, Signer(me), Id(id)| vault.siblings(id, &me).await.map(Json);
     let propose = |State(vault): Shared, Signer(me), body: Large| {
-        whole(body.spend(|body| async move { vault.propose(&me, read_body(&body)?).await }))
+        whole(body.spend(|body| async move { vault.propose(&me, parsed(body)?).await }))
     };
     let end = |State(vault): Shared, Signer(me), Id(id)| {
         whole(async move { vault.end_standing(&me, id).await })
@@ -168,28 +165,11 @@ fn signers() -> Routes {
         .route("/v1/standing/{id}/end", post(end))
         .route("/v1/freeze", post(freeze))
         .route("/v1/requests/{id}/siblings", get(siblings))
-        .route("/v1/events", get(events))
+        .route("/v1/events", get(events::follow))
         .route("/v1/requests/{id}", get(request))
         .route("/v1/requests/{id}/twin", get(twin))
         .route("/v1/requests/{id}/approve", post(approve))
         .route("/v1/requests/{id}/deny", post(deny))
-}
-
-/// A signer that falls behind loses the stream, and reads the inbox again when it reconnects.
-async fn events(
-    State(vault): Shared,
-    Signer(me): Signer,
-) -> Sse<impl Stream<Item = std::result::Result<Event, Infallible>>> {
-    let all = stream::unfold(vault.signals.events(), async |mut events| {
-        Some((events.recv().await.ok()??, events))
-    });
-    let events = all.filter_map(move |(event, audience)| {
-        std::future::ready(
-            audience.includes(&me).then(|| Ok(Event::default().data(json::text_of(&event)))),
-        )
-    });
-    Sse::new(events.take_until(vault.signals.closing.clone().cancelled_owned()))
-        .keep_alive(KeepAlive::new().interval(HEARTBEAT))
 }
 
 fn pairings() -> Routes {

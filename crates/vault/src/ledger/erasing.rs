@@ -70,7 +70,7 @@ impl Vault {
                     let cause = "Its arguments are still needed: it is open, in force, a pin or an enrolment.";
                     return refuse(Code::InvalidRequest, cause);
                 }
-                write.confirm().await.map(|()| 0)
+                write.commit().await.map(|()| 0)
             }
         }
     }
@@ -104,7 +104,7 @@ impl Vault {
 
     async fn erase_these(&self, mut write: Write<'_>, requests: &[RequestId]) -> Result<usize> {
         if requests.is_empty() {
-            return write.confirm().await.map(|()| 0);
+            return write.commit().await.map(|()| 0);
         }
         for id in requests.iter().map(RequestId::to_string) {
             bodies::delete(write.db(), &id).await?;

@@ -18,15 +18,15 @@ const STRETCH: i64 = 20_000;
 
 /// Finds the likely ones, and every one whose body may be in pieces. A word that is not given is
 /// NULL. A refused or erased call has no body.
-const FIND: &str = r"SELECT * FROM requests WHERE seq < $1 AND seq >= $11
-    AND NOT (state = 'pending' AND signatures = '[]' AND expires_at > $12)
-    AND (CAST($2 AS TEXT) IS NULL OR terms LIKE $2 ESCAPE '\')
-    AND (CAST($3 AS TEXT) IS NULL OR state = 'pending' OR $3 LIKE '% ' || state || ' %')
-    AND (CAST($4 AS BIGINT) IS NULL OR (standing IS NOT NULL) = ($4 = 1))
-    AND (CAST($5 AS TEXT) IS NULL OR bytes > $9 OR EXISTS (
+const FIND: &str = r"SELECT * FROM requests WHERE seq < $1 AND seq >= $2
+    AND NOT (state = 'pending' AND signatures = '[]' AND expires_at > $3)
+    AND (CAST($4 AS TEXT) IS NULL OR terms LIKE $4 ESCAPE '\')
+    AND (CAST($5 AS TEXT) IS NULL OR state = 'pending' OR $5 LIKE '% ' || state || ' %')
+    AND (CAST($6 AS BIGINT) IS NULL OR (standing IS NOT NULL) = ($6 = 1))
+    AND (bytes > $7 OR CAST($8 AS TEXT) IS NULL OR EXISTS (
         SELECT 1 FROM (SELECT LOWER(COALESCE((SELECT request FROM bodies WHERE id = requests.id), terms) || COALESCE(note, '')) AS said) AS text
-        WHERE said LIKE $5 ESCAPE '\' AND said LIKE $6 ESCAPE '\' AND said LIKE $7 ESCAPE '\' AND said LIKE $8 ESCAPE '\'))
-    ORDER BY seq DESC LIMIT $10";
+        WHERE said LIKE $8 ESCAPE '\' AND said LIKE $9 ESCAPE '\' AND said LIKE $10 ESCAPE '\' AND said LIKE $11 ESCAPE '\'))
+    ORDER BY seq DESC LIMIT $12";
 
 /// A pattern for the text as JSON may write it: what is not ASCII may be escaped, or in another case.
 fn containing(text: &str) -> String {
@@ -58,12 +58,14 @@ impl Vault {
             let from = before - STRETCH;
             let find = query(FIND)
                 .bind(before)
+                .bind(from)
+                .bind(self.now().0)
                 .bind(search.target.as_deref().map(containing))
                 .bind(Some(&states).filter(|it| !it.is_empty()))
-                .bind(search.standing.map(i64::from));
+                .bind(search.standing.map(i64::from))
+                .bind(PIECE as i64);
             let find = words.iter().fold(find, |find, word| find.bind(has_words.then_some(word)));
-            let find = find.bind(PIECE as i64).bind(AT_ONCE as i64).bind(from).bind(self.now().0);
-            let rows = find.fetch_all(&mut self.storage.scanner()).await?;
+            let rows = find.bind(AT_ONCE as i64).fetch_all(&mut self.storage.scanner()).await?;
             for row in &rows {
                 let record = Record::from_row(row)?;
                 before = record.seq;

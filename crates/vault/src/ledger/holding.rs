@@ -6,11 +6,12 @@ use sayso_protocol::{Code, Digest, Kind, Level, Policy, RequestId, Timestamp};
 use sayso_storage::query;
 use sayso_vault_client::api::{Decision, Holder, Release, Resumption, Role, State, Ticket};
 
-use super::{Record, freezing, not_found};
+use super::{Record, freezing, not_found, state_at};
 use crate::Vault;
 use crate::audit::{Event, Write};
 use crate::error::{Result, refuse};
 use crate::signals::Topic;
+use crate::storage::Columns;
 
 /// For a request that no call may take over.
 pub(super) const NEVER: Timestamp = Timestamp(i64::MAX);
@@ -20,17 +21,16 @@ pub(super) fn lease(now: Timestamp, hold: Duration) -> Timestamp {
     now + hold + Duration::from_secs(10)
 }
 
-impl Record {
-    fn decision(self, now: Timestamp) -> Decision {
-        Decision { state: self.state_at(now), note: self.note }
-    }
-}
-
 impl Vault {
     pub(crate) async fn decision(&self, bridge: &str, id: RequestId) -> Result<Decision> {
         let read = || async {
             let mut db = self.storage.reader();
-            let decision = Record::read_for(&mut db, id, bridge).await?.decision(self.now());
+            let find =
+                query("SELECT state, expires_at, note FROM requests WHERE id = $1 AND bridge = $2");
+            let row = find.bind(id.to_string()).bind(bridge).fetch_optional(&mut db).await?;
+            let row = row.ok_or_else(|| not_found(id))?;
+            let state = state_at(row.word("state")?, Timestamp(row.get("expires_at")?), self.now());
+            let decision = Decision { state, note: row.get("note")? };
             if decision.state == State::Withdrawn {
                 freezing::check(&mut db).await?;
             }
@@ -59,11 +59,9 @@ impl Vault {
                 write.log(Event::Refused { request: id, call: None, refusal }).await?;
             }
             record.save(&mut write).await?;
-            write.commit().await?;
-        } else {
-            write.confirm().await?;
         }
-        Ok(record.decision(now))
+        write.commit().await?;
+        Ok(Decision { state: record.state_at(now), note: record.note })
     }
 
     /// A request that was filed under looser rules than today's must not run.

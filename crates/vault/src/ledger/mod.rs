@@ -76,6 +76,14 @@ fn not_found(id: RequestId) -> Refusal {
     Code::NotFound.because(format!("There is no request {id}."))
 }
 
+/// Time alone ends a request, whether or not that has been recorded yet.
+fn state_at(recorded: State, expires_at: Timestamp, now: Timestamp) -> State {
+    match recorded {
+        State::Pending | State::Approved if expires_at <= now => State::Expired,
+        state => state,
+    }
+}
+
 /// An agent that lost a reply must not be steered into making the call again.
 fn sent(outcome: &str, next: &str) -> Error {
     let cause = format!("This request's approval has already been used, and {outcome}.");
@@ -121,6 +129,15 @@ impl Record {
         if record.audience().includes(viewer) { Ok(record) } else { Err(not_found(id).into()) }
     }
 
+    /// The owner's requests that wait for a decision, oldest first.
+    pub async fn waiting(write: &mut Write<'_>, owner: Digest) -> Result<Vec<Self>> {
+        let find = query(
+            "SELECT * FROM requests WHERE owner = $1 AND state = 'pending' AND expires_at > $2 ORDER BY +seq",
+        );
+        let rows = find.bind(owner.to_string()).bind(write.now.0).fetch_all(write.db()).await?;
+        rows.iter().map(Self::from_row).collect()
+    }
+
     fn audience(&self) -> Audience {
         if self.terms.is_enrolment() {
             Audience::Admins
@@ -137,12 +154,8 @@ impl Record {
         self.signatures.iter().any(|signature| signature.person == person)
     }
 
-    /// Time alone ends a request, whether or not that has been recorded yet.
     fn state_at(&self, now: Timestamp) -> State {
-        match self.state {
-            State::Pending | State::Approved if self.expires_at <= now => State::Expired,
-            state => state,
-        }
+        state_at(self.state, self.expires_at, now)
     }
 
     /// Refuses, with what became of the request, unless it is in one of the `wanted` states.

@@ -6,7 +6,6 @@ use std::time::Duration;
 use sayso_protocol::standing::LONGEST;
 use sayso_protocol::trust::{Change, Pin, Thaw};
 use sayso_protocol::{Code, Digest, RequestId, Requester};
-use sayso_storage::query;
 use sayso_vault_client::api::{Approver, Proposal, State};
 
 use super::{Filing, Record, freezing};
@@ -30,18 +29,9 @@ impl Vault {
                 (Change::Pin(pin), Some(base), key)
             }
             Proposal::Reopen(key) => {
-                let waiting = query(
-                    "SELECT * FROM requests WHERE owner = $1 AND state = 'pending' AND expires_at > $2",
-                );
-                let waiting =
-                    waiting.bind(key.to_string()).bind(now.0).fetch_optional(write.db()).await?;
-                if let Some(waiting) = waiting
-                    .as_ref()
-                    .map(Record::from_row)
-                    .transpose()?
-                    .filter(|it| it.is_seen_by(by))
-                {
-                    return write.confirm().await.map(|()| waiting.id);
+                let waiting = Record::waiting(&mut write, key).await?;
+                if let Some(waiting) = waiting.iter().find(|it| it.is_seen_by(by)) {
+                    return write.commit().await.map(|()| waiting.id);
                 }
                 let found = pins::current(write.db(), key).await?;
                 let (pin, id) =

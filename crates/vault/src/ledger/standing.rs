@@ -87,12 +87,8 @@ pub(super) async fn apply(
         .bind(bounds.until.0)
         .execute(write.db())
         .await?;
-    let waiting = query(
-        "SELECT * FROM requests WHERE owner = $1 AND state = 'pending' AND expires_at > $2 ORDER BY +seq",
-    );
     let owner = filing::owner(bridge, &bounds.requester, &bounds.target.name);
-    for row in waiting.bind(owner.to_string()).bind(write.now.0).fetch_all(write.db()).await? {
-        let record = Record::from_row(&row)?;
+    for record in Record::waiting(write, owner).await? {
         if record.terms.requester != bounds.requester {
             continue;
         }
