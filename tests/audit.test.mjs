@@ -243,6 +243,21 @@ test("a real history", async (t) => {
         assert.ok(said.entry > entriesOf(forged(before)).length, said.cause);
       });
 
+  // Signatures are checked ahead of their turn, a batch of lines at a time.
+  await t.test("is judged alike when more than a batch of lines comes first", async () => {
+    const long = [...records, ...Array.from({ length: 1100 }, () => event("frozen"))];
+    assert.ok((await check(forged([...long, ...honest]))).verified);
+    const revocation = { event: { type: "key_revoked", approver: bob.id } };
+    for (const added of [
+      honest.toSpliced(1, 0, revocation),
+      forgeries["an approval under another's id"],
+      forgeries["an approval of other arguments"],
+    ]) {
+      const said = await check(forged([...long, ...added]));
+      assert.deepEqual([said.kind, said.line], ["unsigned", long.length + added.length - 1]);
+    }
+  });
+
   await t.test("cannot have a passkey's approval moved to another request", async () => {
     const { approval } = eventsOf(full).find((it) => it.approval?.proof.webauthn);
     const { approver } = JSON.parse(approval.statement);

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use sayso_protocol::standing::Standing;
 use sayso_protocol::trust::{Change, NamedKey};
 use sayso_protocol::{
-    Approval, Call, Digest, Expected, KeyKind, Kind, Level, Policy, Refusal, RequestId, Terms,
-    Timestamp, Verifier,
+    Approval, Authentic, Call, Digest, Expected, KeyKind, Kind, Level, Policy, Refusal, RequestId,
+    Terms, Timestamp, Verifier,
 };
 
-use crate::entry::{Entry, Event};
+use crate::entry::{Entry, Event, Line};
 use crate::{Fault, FaultKind, Signer, Summary};
 
 pub(crate) struct Decisions {
@@ -85,6 +85,22 @@ impl Decisions {
         self.open.get(request)?.signed_by.is_empty().then_some(*request)
     }
 
+    /// Checks a signature ahead of its turn, if its key is known by now. Whether that key still
+    /// counts, and any fault, is left to its turn.
+    pub fn look_ahead(&self, line: &mut Line) {
+        if let Line::Entry(entry, _) = line
+            && let Event::Approved { approval, authentic, .. } = &mut entry.event
+        {
+            *authentic = self.authenticate(approval).ok().map(Box::new);
+        }
+    }
+
+    fn authenticate(&self, approval: &Approval) -> Result<Authentic, Refusal> {
+        let approval = approval.read()?;
+        let key = self.keys.get(&approval.statement().approver);
+        approval.signed_with(&key.ok_or_else(Approval::unknown_key)?.verifier)
+    }
+
     pub fn follow(&mut self, Entry { seq, at, event, .. }: Entry) -> Result<(), Fault> {
         self.apply(event, at)
             .map_err(|Objection(kind, cause)| kind.at(seq, format!("Entry {seq} fails. {cause}")))
@@ -106,7 +122,12 @@ impl Decisions {
                     return Err(unsigned("That request is already open."));
                 }
             }
-            Event::Approved { request, approval } => self.approve(request, &approval, now)?,
+            Event::Approved { request: id, approval, authentic } => {
+                let request = self.open.remove(&id).ok_or_else(|| not_open(id))?;
+                let authentic =
+                    authentic.map_or_else(|| self.authenticate(&approval), |it| Ok(*it))?;
+                self.approve(id, request, authentic, now)?
+            }
             Event::Covered { request, standing } => self.cover(request, standing, now)?,
             Event::StandingEnded { standing } => drop(self.standing.remove(&standing)),
             Event::Withdrawn { request } => {
@@ -157,11 +178,10 @@ impl Decisions {
     fn approve(
         &mut self,
         id: RequestId,
-        approval: &Approval,
+        mut request: Request,
+        approval: Authentic,
         now: Timestamp,
     ) -> Result<(), Objection> {
-        let mut request = self.open.remove(&id).ok_or_else(|| not_open(id))?;
-        let approval = approval.read()?;
         let claimed = approval.statement().approver;
         let key = self.keys.get_mut(&claimed).filter(|key| !key.is_revoked);
         let key = key.ok_or_else(Approval::unknown_key)?;
@@ -172,7 +192,7 @@ impl Decisions {
             level: request.level,
             now,
         };
-        let verified = approval.signed_with(&key.verifier)?.cover(&expected)?;
+        let verified = approval.cover(&expected)?;
         let is_given = |all: &Vec<NamedKey>| {
             all.iter().any(|it| it.name == key.name && it.key.id() == claimed)
         };

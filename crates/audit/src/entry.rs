@@ -1,8 +1,8 @@
 //! The lines of an export, with as much of each as verifying needs.
 
 use sayso_protocol::{
-    Approval, ApproverKey, Call, Checkpoint, Digest, Json, Level, Policy, RequestId, Terms,
-    Timestamp, json::Object,
+    Approval, ApproverKey, Authentic, Call, Checkpoint, Digest, Json, Level, Policy, RequestId,
+    Terms, Timestamp, json::Object,
 };
 use serde::Deserialize;
 
@@ -34,6 +34,9 @@ pub(crate) enum Event {
     Approved {
         request: RequestId,
         approval: Approval,
+        /// If its signature has been checked ahead of its turn.
+        #[serde(skip)]
+        authentic: Option<Box<Authentic>>,
     },
     Covered {
         request: RequestId,

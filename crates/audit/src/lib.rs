@@ -1,5 +1,5 @@
-//! Verifying an exported log from public keys alone. It reads line by line, and holds only the
-//! keys and the requests that are still open in memory.
+//! Verifying an exported log from public keys alone. It holds only a batch of lines, the keys and
+//! the requests that are still open in memory.
 
 mod chain;
 mod decisions;
@@ -99,7 +99,7 @@ pub fn verify(input: impl BufRead, trusted: Trusted) -> Result<Summary, Error> {
     let mut decisions = Decisions::new(trusted.vault.id(), trusted.approvers);
     // It is named only if the chain holds: else the cause is that someone changed the file.
     let (mut suspect, mut repeats) = (None, Repeats::new());
-    while let Some(line) = lines.next()? {
+    while let Some(line) = lines.next(|line| decisions.look_ahead(line))? {
         let number = lines.number;
         let at = |fault| Error::Fault { line: number, fault };
         let judged = match line.map_err(at)? {

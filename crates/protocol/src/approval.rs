@@ -75,6 +75,10 @@ impl Unchecked<'_> {
 }
 
 impl Authentic {
+    pub fn statement(&self) -> &Statement {
+        &self.0
+    }
+
     /// Single use is not checked here: it rests on the verifier spending the request id.
     pub fn cover(self, expected: &Expected) -> Result<Verified, Refusal> {
         let Self(statement) = self;
