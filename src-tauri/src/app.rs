@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use sayso_protocol::{Code, Refusal};
 use sayso_signer::{Desk, Identity, Pairings, Session};
 use sayso_vault_client::Home;
-use tokio::sync::watch;
+use tokio::sync::{RwLock, watch};
 
 use crate::state::{Phase, State};
 use crate::{bundled, following, pairing, showing};
@@ -24,12 +24,14 @@ pub struct App {
     pub vaults: Mutex<following::Followed>,
     pub pairing: Mutex<pairing::Progress>,
     pub demo: Mutex<Option<crate::demo::Demo>>,
+    /// Read-locked by whatever the person has asked for, which may outlast the window.
+    pub work: RwLock<()>,
 }
 
 impl App {
     pub fn new(home: Home) -> Arc<Self> {
         let folder = home.folder("app");
-        let (state, session, desk, screen, vaults, pairing, demo) = Default::default();
+        let (state, session, desk, screen, vaults, pairing, demo, work) = Default::default();
         Arc::new(Self {
             home,
             pairings: Pairings::of(&folder),
@@ -41,6 +43,7 @@ impl App {
             vaults,
             pairing,
             demo,
+            work,
         })
     }
 

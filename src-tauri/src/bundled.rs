@@ -33,9 +33,7 @@ pub fn command(program: &str, args: &[impl AsRef<OsStr>]) -> std::io::Result<Com
         command.creation_flags(CREATE_NO_WINDOW);
     }
     command.args(args).env_remove("SAYSO_VAULT").stdin(Stdio::null());
-    for name in crate::environment::added() {
-        command.env_remove(name);
-    }
+    crate::environment::leave_out_added(command.as_std_mut());
     Ok(command)
 }
 

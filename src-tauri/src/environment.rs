@@ -1,6 +1,9 @@
 //! What the app needs of its surroundings, and what it will not take from them.
 
+use std::process::Command;
 use std::sync::OnceLock;
+
+use sayso_protocol::RequestId;
 
 /// Each of these would let whoever launches the app script its window, in release builds too.
 const DEBUGGING: &[&str] = &[
@@ -22,12 +25,16 @@ const DEBUGGING: &[&str] = &[
 const NO_GRAPHICS_DRIVER: [(&str, &str); 2] =
     [("GDK_GL", "disable"), ("WEBKIT_DISABLE_COMPOSITING_MODE", "1")];
 
+/// Set by an app that starts itself again, to the requests that it has already announced.
+const HANDED_OVER: &str = "SAYSO_APP_ANNOUNCED";
+
 static ADDED: OnceLock<Vec<(&str, &str)>> = OnceLock::new();
 
-/// Must be the first thing that `main` does.
+/// Must be the first thing that `main` does. Returns what was [handed over](hand_over).
 #[allow(unsafe_code)]
-pub fn settle_variables() {
-    for name in DEBUGGING {
+pub fn settle_variables() -> Option<Vec<RequestId>> {
+    let announced = std::env::var(HANDED_OVER).ok();
+    for name in DEBUGGING.iter().chain([&HANDED_OVER]) {
         // SAFETY: no other thread exists yet, so nothing can be reading the environment.
         unsafe { std::env::remove_var(name) };
     }
@@ -39,11 +46,18 @@ pub fn settle_variables() {
         // SAFETY: as above.
         unsafe { std::env::set_var(name, value) };
     }
+    announced.map(|ids| ids.split(' ').filter_map(|id| id.parse().ok()).collect())
 }
 
-/// The variables that the app set for itself, which are not for the daemon and its targets.
-pub fn added() -> impl Iterator<Item = &'static str> {
-    ADDED.get().into_iter().flatten().map(|(name, _)| *name)
+#[cfg(target_os = "linux")]
+pub fn hand_over<'c>(app: &'c mut Command, announced: &[RequestId]) -> &'c mut Command {
+    let ids: Vec<_> = announced.iter().map(RequestId::to_string).collect();
+    leave_out_added(app).env(HANDED_OVER, ids.join(" "))
+}
+
+/// The variables that the app set for itself are not for the daemon and its targets.
+pub fn leave_out_added(command: &mut Command) -> &mut Command {
+    ADDED.get().into_iter().flatten().fold(command, |command, (name, _)| command.env_remove(name))
 }
 
 /// Tauri panics when there is no display, so this asks first.

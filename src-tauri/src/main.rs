@@ -15,6 +15,8 @@ mod keys;
 mod notifying;
 mod oversight;
 mod pairing;
+#[cfg(target_os = "linux")]
+mod renewal;
 mod settings;
 mod setup;
 mod showing;
@@ -25,6 +27,7 @@ mod window;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use sayso_protocol::RequestId;
 use sayso_vault_client::Home;
 use tauri::{AppHandle, Manager, RunEvent, Url};
 use tauri_plugin_autostart::ManagerExt;
@@ -36,8 +39,7 @@ use app::App;
 const HIDDEN: &str = "--hidden";
 
 fn main() -> ExitCode {
-    environment::settle_variables();
-    match run() {
+    match run(environment::settle_variables()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("sayso-app: {error}");
@@ -46,7 +48,12 @@ fn main() -> ExitCode {
     }
 }
 
-fn run() -> Result<(), Box<dyn std::error::Error>> {
+/// `announced` is there if the app has started itself again.
+fn run(announced: Option<Vec<RequestId>>) -> Result<(), Box<dyn std::error::Error>> {
+    #[cfg(target_os = "linux")]
+    if announced.is_some() {
+        renewal::bury_children();
+    }
     environment::check_display()?;
     let app = App::new(Home::locate()?);
 
@@ -67,10 +74,14 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
         .setup(move |tauri| {
             let tauri = tauri.handle();
             take_links(tauri, app.clone())?;
+            if announced.is_none() {
+                register_scheme(tauri.clone());
+            }
             let starts_at_login = tauri.autolaunch().is_enabled().unwrap_or(false);
             app.change(|state| state.starts_at_login = starts_at_login);
             tauri::async_runtime::spawn(app.clone().start());
-            tauri::async_runtime::spawn(notifying::follow(tauri.clone(), app));
+            let told = announced.into_iter().flatten().collect();
+            tauri::async_runtime::spawn(notifying::follow(tauri.clone(), app, told));
             let has_tray = tray::create(tauri);
             tauri.manage(HasTray(has_tray));
             if !has_tray || !std::env::args().any(|arg| arg == HIDDEN) {
@@ -101,9 +112,11 @@ fn take_links(tauri: &AppHandle, app: Arc<App>) -> Result<(), Box<dyn std::error
     };
     receive(tauri.deep_link().get_current()?.unwrap_or_default());
     tauri.deep_link().on_open_url(move |event| receive(event.urls()));
+    Ok(())
+}
 
-    // A macOS bundle declares its scheme. Where registering fails, links can still be pasted.
-    let tauri = tauri.clone();
+/// A macOS bundle declares its scheme. Where registering fails, links can still be pasted.
+fn register_scheme(tauri: AppHandle) {
     if cfg!(not(target_os = "macos")) {
         std::thread::spawn(move || {
             if let Err(error) = tauri.deep_link().register_all() {
@@ -111,5 +124,4 @@ fn take_links(tauri: &AppHandle, app: Arc<App>) -> Result<(), Box<dyn std::error
             }
         });
     }
-    Ok(())
 }

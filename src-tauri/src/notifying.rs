@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sayso_protocol::Kind;
+use sayso_protocol::{Kind, RequestId};
 use tauri::AppHandle;
 use tauri_plugin_notification::NotificationExt;
 
@@ -15,15 +15,15 @@ use crate::window;
 /// What arrives within this of one notification shares the next.
 const QUIET: Duration = Duration::from_secs(2);
 
-pub async fn follow(tauri: AppHandle, app: Arc<App>) {
-    let (mut states, mut told) = (app.state.subscribe(), HashSet::new());
+pub async fn follow(tauri: AppHandle, app: Arc<App>, mut told: HashSet<RequestId>) {
+    let mut states = app.state.subscribe();
     while states.changed().await.is_ok() {
         let news = {
             let state = states.borrow_and_update();
             let waiting = || state.vaults.iter().flat_map(|vault| &vault.waiting);
             let new: Vec<_> = waiting().filter(|line| !told.contains(&line.id)).collect();
             // A vault that is out of reach has an empty inbox, and its requests are not new afterwards.
-            if state.vaults.iter().all(|vault| vault.is_connected) {
+            if !state.vaults.is_empty() && state.vaults.iter().all(|vault| vault.is_connected) {
                 told.clear();
             }
             told.extend(waiting().map(|line| line.id));

@@ -69,6 +69,7 @@ fn choose(tauri: &AppHandle, event: MenuEvent) {
     let (app, tauri) = (tauri.state::<Arc<App>>().inner().clone(), tauri.clone());
     // Off the event loop, where making a window would block on Windows.
     tauri::async_runtime::spawn(async move {
+        let _working = app.work.read().await;
         match event.id.as_ref() {
             "quit" => tauri.exit(0),
             // If a vault could not be frozen, the window says which is out of reach.

@@ -30,6 +30,11 @@ pub fn show(tauri: &AppHandle, takes_focus: bool) -> tauri::Result<()> {
     }
 }
 
+#[cfg(target_os = "linux")]
+pub fn is_open(tauri: &AppHandle) -> bool {
+    tauri.get_webview_window(LABEL).is_some()
+}
+
 pub fn is_in_front(tauri: &AppHandle) -> bool {
     tauri.get_webview_window(LABEL).is_some_and(|window| window.is_focused().unwrap_or(false))
 }
@@ -40,7 +45,14 @@ pub fn on_event(window: &Window, event: &WindowEvent) {
         WindowEvent::Focused(_) => app.desk.lock().disturb(Instant::now()),
         WindowEvent::Destroyed => {
             app.stop_demo();
-            drop(tauri::async_runtime::spawn(async move { app.close().await }))
+            // This ends the window's wait for the next state.
+            app.change(|_| {});
+            #[cfg(target_os = "linux")]
+            tauri::async_runtime::spawn(crate::renewal::when_at_rest(
+                window.app_handle().clone(),
+                app.clone(),
+            ));
+            tauri::async_runtime::spawn(async move { app.close().await });
         }
         _ => {}
     }

@@ -7,6 +7,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { firstRun } from "../support/desktop.mjs";
 import { Bridge } from "../support/outsider.mjs";
+import { hasRenewed } from "../support/proc.mjs";
 import { binary, python, until } from "../support/processes.mjs";
 import { trayMenu } from "../support/menu.mjs";
 import { benchmark, columns, spread, table } from "./report.mjs";
@@ -93,6 +94,8 @@ await benchmark(async (t) => {
     const open = await timeToPaint(press, ({ checksum }) => checksum === model.seen[0].checksum);
     await desktop.closeWindow((await desktop.windows())[0]);
     await until("the window to go", async () => (await desktop.windows()).length === 0);
+    await until("the app to start again", () => hasRenewed(running.child.pid));
+    await menu.item("Open Sayso (1 waiting)");
     const closed = await idle(running);
     await running.stop();
     await hasLeft();

@@ -1,30 +1,10 @@
 // What a process and its descendants use, from /proc.
 
-import { readFileSync, readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { descendants, list, read } from "../support/proc.mjs";
 
-/** Nothing, for a process or a thread that has ended. */
-function unlessEnded(read, nothing) {
-  try {
-    return read();
-  } catch (error) {
-    if (["ENOENT", "ESRCH"].includes(error.code)) return nothing;
-    throw error;
-  }
-}
-
-const read = (path) => unlessEnded(() => readFileSync(`/proc/${path}`, "utf8"), "");
-const list = (path) => unlessEnded(() => readdirSync(`/proc/${path}`), []);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
-
-function tree(root) {
-  const pids = list("").map(Number).filter(Boolean);
-  const children = Map.groupBy(pids, (pid) =>
-    Number(/PPid:\s+(\d+)/.exec(read(`${pid}/status`))?.[1]),
-  );
-  const from = (pid) => [pid, ...(children.get(pid) ?? []).flatMap(from)];
-  return from(root);
-}
+const tree = (root) => [root, ...descendants(root)];
 
 /** For each thread, its nanoseconds on a CPU, those spent waiting, and how often it was run. */
 function schedules(root) {

@@ -85,16 +85,20 @@ export class Desktop {
     return stdout;
   }
 
-  namesOnBus() {
+  askBus(method, ...args) {
     const bus = ["--dest", "org.freedesktop.DBus", "--object-path", "/org/freedesktop/DBus"];
-    return this.output(
-      "gdbus",
-      "call",
-      "--session",
-      ...bus,
-      "--method",
-      "org.freedesktop.DBus.ListNames",
-    );
+    const call = ["--method", `org.freedesktop.DBus.${method}`, ...args];
+    return this.output("gdbus", "call", "--session", ...bus, ...call);
+  }
+
+  namesOnBus() {
+    return this.askBus("ListNames");
+  }
+
+  /** The id of the running app's process. */
+  async appProcess() {
+    const [name] = /[\w.]*sayso[\w.]*/i.exec(await this.namesOnBus());
+    return Number(/ (\d+)/.exec(await this.askBus("GetConnectionUnixProcessID", name))[1]);
   }
 
   /** Saves a file under the person's home folder, and returns its path. */
@@ -113,6 +117,15 @@ export class Desktop {
 
   async closeWindow(id) {
     await this.output(python(), "-c", ASK_TO_CLOSE, id);
+  }
+
+  /** Resolves to a function that gives all that has been said to the notification service since. */
+  async overhearNotifications() {
+    const monitor = this.spawn("dbus-monitor", ["interface=org.freedesktop.Notifications"]);
+    let heard = "";
+    monitor.child.stdout.on("data", (chunk) => (heard += chunk));
+    await until("the monitor", () => heard.includes("NameLost"));
+    return () => heard;
   }
 
   async startKeyring() {
