@@ -2,9 +2,11 @@
 // acknowledged before that commit.
 
 import assert from "node:assert/strict";
-import { mkdirSync, statSync } from "node:fs";
+import { mkdirSync, watch } from "node:fs";
+import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
-import { assertVerifies, withDatabase } from "./support/audit.mjs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { assertVerifies, spend, withDatabase } from "./support/audit.mjs";
 import { Home } from "./support/home.mjs";
 import { Approver, Bridge } from "./support/outsider.mjs";
 import { Postgres, newDatabase, sql } from "./support/postgres.mjs";
@@ -96,15 +98,26 @@ for (const [engine, served] of Object.entries(homes)) {
   });
 }
 
-test("writes that share a commit put nothing in a temporary file, where erasing would not reach", async (t) => {
+test("erasing in a shared commit copies nothing to a temporary file", async (t) => {
   const home = new Home(t);
   const folder = (home.env.SQLITE_TMPDIR = home.path("temporary"));
   mkdirSync(folder);
-  // SQLite unlinks such a file at once, so only its folder's time shows that it was there.
-  const changed = () => statSync(folder, { bigint: true }).mtimeNs;
-  const before = changed();
+  // Such a file has no name, so only a watch on its folder sees it.
+  const written = [];
+  watch(folder, { signal: t.signal }, (_, name) => written.push(name));
   await home.serve();
-  await new Approver().enrol(home);
-  assert.ok((await submitMany(home, 100)).every(({ id }) => id));
-  assert.equal(changed(), before);
+  const person = await new Approver().enrol(home);
+  const { id } = await spend(home, person, Bridge.call({ text: "secret ".repeat(50_000) }));
+
+  // While the file is locked the two writes queue up, and the second is then a savepoint.
+  const other = new DatabaseSync(home.path("vault", "vault.db"));
+  other.exec("BEGIN IMMEDIATE");
+  const first = submitMany(home, 1);
+  await sleep(300);
+  const erasing = home.output("sayso", "audit", "erase", id);
+  await sleep(1000);
+  other.close();
+  assert.ok((await first)[0].id);
+  assert.match(await erasing, /erased: 1/);
+  assert.deepEqual(written, []);
 });

@@ -1,7 +1,7 @@
 // The app with its window closed: the tray's menu, notifications, and starting at login.
 
 import assert from "node:assert/strict";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -50,6 +50,8 @@ test("after its window is closed the app starts itself again, without WebKit, an
   const heard = await desktop.overhearNotifications();
   await bridge.submit(SAMPLES.payment);
   await until("a notification", () => heard().includes("create_transfer"));
+  // The daemon is running, so a slip in its file is no reason to stop following it.
+  home.configure({ vault: "slip" });
   await until("the app to start again", () => hasRenewed(pid));
   await until("WebKit's processes to be gone", () => descendants(pid).length === 0);
 
@@ -57,7 +59,18 @@ test("after its window is closed the app starts itself again, without WebKit, an
   await bridge.submit(SAMPLES.shell);
   await until("the next notification", () => heard().includes(SAMPLES.shell.command));
   assert.equal(heard().match(/member=Notify/g).length, 2);
+
+  const files = list(`${pid}/fd`).length;
   await menu.press("Open Sayso (2 waiting)");
+  await close(desktop);
+  await until("WebKit's processes to be gone", () => descendants(pid).length === 0);
+  await menu.item("Open Sayso (2 waiting)");
+  await until("no more files to be open than before", () => list(`${pid}/fd`).length <= files);
+
+  // It says so if it cannot go on.
+  await menu.press("Open Sayso (2 waiting)");
+  writeFileSync(home.path("app", "settings.json"), "slip");
+  await close(desktop);
   await windowOf(desktop);
 });
 

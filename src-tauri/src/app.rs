@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use sayso_protocol::{Code, Refusal};
 use sayso_signer::{Desk, Identity, Pairings, Session};
 use sayso_vault_client::Home;
-use tokio::sync::{RwLock, watch};
+use tokio::sync::watch;
 
 use crate::state::{Phase, State};
 use crate::{bundled, following, pairing, showing};
@@ -24,8 +24,8 @@ pub struct App {
     pub vaults: Mutex<following::Followed>,
     pub pairing: Mutex<pairing::Progress>,
     pub demo: Mutex<Option<crate::demo::Demo>>,
-    /// Read-locked by whatever the person has asked for, which may outlast the window.
-    pub work: RwLock<()>,
+    /// Has a receiver for each thing that the person has asked for, which may outlast the window.
+    pub work: watch::Sender<()>,
 }
 
 impl App {
@@ -52,6 +52,12 @@ impl App {
             change(state);
             state.version += 1;
         });
+    }
+
+    /// The app does not start itself again until this is dropped.
+    #[must_use]
+    pub fn begin_work(&self) -> watch::Receiver<()> {
+        self.work.subscribe()
     }
 
     pub fn enter(&self, phase: Phase) {

@@ -22,7 +22,7 @@ macro_rules! commands {
             $(#[$doc])*
             #[tauri::command]
             async fn $name(shared: tauri::State<'_, Arc<App>> $(, $arg: $kind)*) -> Result<$answer, Problem> {
-                let ($app, _working) = (shared.inner().clone(), shared.work.read().await);
+                let ($app, _working) = (shared.inner().clone(), shared.begin_work());
                 let answer = $body;
                 Ok(answer)
             }

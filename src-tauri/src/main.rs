@@ -58,9 +58,12 @@ fn run(announced: Option<Vec<RequestId>>) -> Result<(), Box<dyn std::error::Erro
     let app = App::new(Home::locate()?);
 
     let launched_again = |tauri: &AppHandle, args: Vec<String>, _| {
-        let tauri = tauri.clone();
+        let (tauri, working) = (tauri.clone(), tauri.state::<Arc<App>>().begin_work());
         if !args.iter().any(|arg| arg == HIDDEN) {
-            tauri::async_runtime::spawn(async move { window::show(&tauri, args.len() == 1) });
+            tauri::async_runtime::spawn(async move {
+                let _working = working;
+                window::show(&tauri, args.len() == 1)
+            });
         }
     };
     let built = tauri::Builder::default()
@@ -74,12 +77,14 @@ fn run(announced: Option<Vec<RequestId>>) -> Result<(), Box<dyn std::error::Erro
         .setup(move |tauri| {
             let tauri = tauri.handle();
             take_links(tauri, app.clone())?;
-            if announced.is_none() {
-                register_scheme(tauri.clone());
-            }
             let starts_at_login = tauri.autolaunch().is_enabled().unwrap_or(false);
             app.change(|state| state.starts_at_login = starts_at_login);
-            tauri::async_runtime::spawn(app.clone().start());
+            if announced.is_some() {
+                tauri::async_runtime::spawn(resume(tauri.clone(), app.clone()));
+            } else {
+                register_scheme(tauri.clone());
+                tauri::async_runtime::spawn(app.clone().start());
+            }
             let told = announced.into_iter().flatten().collect();
             tauri::async_runtime::spawn(notifying::follow(tauri.clone(), app, told));
             let has_tray = tray::create(tauri);
@@ -103,6 +108,11 @@ fn run(announced: Option<Vec<RequestId>>) -> Result<(), Box<dyn std::error::Erro
 }
 
 struct HasTray(bool);
+
+/// An app that cannot follow its vaults must not sit in the tray as if it did.
+async fn resume(tauri: AppHandle, app: Arc<App>) -> tauri::Result<()> {
+    if app.resume().await { Ok(()) } else { window::show(&tauri, false) }
+}
 
 fn take_links(tauri: &AppHandle, app: Arc<App>) -> Result<(), Box<dyn std::error::Error>> {
     let receive = move |links: Vec<Url>| {

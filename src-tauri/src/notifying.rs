@@ -13,7 +13,7 @@ use crate::state::Line;
 use crate::window;
 
 /// What arrives within this of one notification shares the next.
-const QUIET: Duration = Duration::from_secs(2);
+pub const QUIET: Duration = Duration::from_secs(2);
 
 pub async fn follow(tauri: AppHandle, app: Arc<App>, mut told: HashSet<RequestId>) {
     let mut states = app.state.subscribe();

@@ -3,6 +3,7 @@
 //! lost, the app starts again in the tray, as the same process.
 
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,10 +13,10 @@ use tokio::sync::oneshot;
 
 use crate::app::App;
 use crate::state::{Phase, Sample, State};
-use crate::{environment, window};
+use crate::{environment, notifying, window};
 
 /// Longer than a notification can be held back, so by then each waiting request has had its own.
-const QUIET: Duration = Duration::from_secs(4);
+const QUIET: Duration = notifying::QUIET.saturating_mul(2);
 /// Their ids must fit in a variable.
 const MOST_WAITING: usize = 1000;
 
@@ -31,9 +32,9 @@ pub async fn when_at_rest(tauri: AppHandle, app: Arc<App>) {
             let _ = states.changed().await;
         } else if tokio::time::timeout(QUIET, states.changed()).await.is_err() {
             let (handle, (tell, told)) = (tauri.clone(), oneshot::channel());
-            // There no window can be made meanwhile.
+            // On the main thread, so that no window is made meanwhile.
             let _ = tauri.run_on_main_thread(move || drop(tell.send(try_now(&handle, version))));
-            if let Ok(Some(error)) = told.await {
+            if let Ok(Err(error)) = told.await {
                 return eprintln!("sayso-app: the window's memory is not given back: {error}");
             }
         }
@@ -43,8 +44,7 @@ pub async fn when_at_rest(tauri: AppHandle, app: Arc<App>) {
     }
 }
 
-/// The waiting requests, if a new start would find all else as it is now. It would also start a
-/// daemon that has been stopped.
+/// The waiting requests, if a new start would find all else as it is now.
 fn at_rest(state: &State) -> Option<Vec<RequestId>> {
     let waiting = state.vaults.iter().flat_map(|vault| &vault.waiting).map(|line| line.id);
     let is_resting = matches!(state.phase, Phase::Ready { .. })
@@ -57,21 +57,18 @@ fn at_rest(state: &State) -> Option<Vec<RequestId>> {
 
 /// Returns only if it is too soon after all, or has failed.
 #[allow(unsafe_code)]
-fn try_now(tauri: &AppHandle, version: u64) -> Option<std::io::Error> {
+fn try_now(tauri: &AppHandle, version: u64) -> std::io::Result<()> {
+    // It has no such path once an upgrade has replaced it.
+    let program = std::env::current_exe()?.canonicalize()?;
     let app = tauri.state::<Arc<App>>();
-    let (_no_work, state) = (app.work.try_write().ok()?, app.state.borrow());
-    let waiting =
-        at_rest(&state).filter(|_| state.version == version && !window::is_open(tauri))?;
-    let error = match std::env::current_exe() {
-        Ok(program) => {
-            let mut command = std::process::Command::new(program);
-            environment::hand_over(command.arg(crate::HIDDEN), &waiting).exec()
-        }
-        Err(error) => error,
-    };
+    let state = app.state.borrow();
+    let is_undisturbed =
+        state.version == version && app.work.is_closed() && !window::is_open(tauri);
+    let Some(waiting) = at_rest(&state).filter(|_| is_undisturbed) else { return Ok(()) };
+    let error = environment::hand_over(Command::new(program).arg(crate::HIDDEN), &waiting).exec();
     // SAFETY: it sets no handler. A failed `exec` leaves a write to a closed socket fatal.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
-    Some(error)
+    Err(error)
 }
 
 /// WebKit's processes end as the app starts again, and are still its children. Must be called before

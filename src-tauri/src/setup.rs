@@ -15,31 +15,37 @@ const LOCAL_NAME: &str = "This computer";
 impl App {
     /// Goes as far as it can with no passphrase, and shows what is needed next.
     pub async fn start(self: Arc<Self>) {
-        let phase = self.next_phase().await;
+        let phase = self.next_phase(self.start_daemon()).await;
         self.enter(phase.unwrap_or_else(Self::cannot_start));
+    }
+
+    /// The same for an app that has started itself again, whose daemon is running. Starting that
+    /// would fail on a half-edited sayso.toml. Returns whether the app is ready.
+    pub async fn resume(self: Arc<Self>) -> bool {
+        let phase = self.next_phase(async { self.local_vault() }).await;
+        let is_ready = matches!(phase, Ok(Phase::Ready { .. }));
+        self.enter(phase.unwrap_or_else(Self::cannot_start));
+        is_ready
     }
 
     fn cannot_start(refusal: Refusal) -> Phase {
         Phase::Problem { title: "Sayso cannot start yet", problem: refusal.into() }
     }
 
-    async fn next_phase(self: &Arc<Self>) -> Result<Phase, Refusal> {
+    async fn next_phase(
+        self: &Arc<Self>,
+        daemon: impl Future<Output = Result<LocalVault, Refusal>>,
+    ) -> Result<Phase, Refusal> {
         self.load_settings()?;
         let Some(identity) = Identity::load(&self.folder)? else {
             tokio::task::block_in_place(check_keychain)?;
             return Ok(Phase::Welcome { suggested_name: Identity::suggested_name() });
         };
         let vaults = self.pairings.vaults()?;
-        let local = match self.start_daemon().await {
+        let local = match daemon.await {
             Ok(local) => local,
             // Other vaults' requests must still come through. This one shows as unreachable.
-            Err(refusal) => self
-                .home
-                .local_vault()
-                .ok()
-                .flatten()
-                .filter(|_| vaults.len() > 1)
-                .ok_or(refusal)?,
+            Err(refusal) => self.local_vault().ok().filter(|_| vaults.len() > 1).ok_or(refusal)?,
         };
         match vaults.iter().find(|vault| vault.id() == local.key.id()) {
             None => {
@@ -58,6 +64,10 @@ impl App {
 
     async fn start_daemon(&self) -> Result<LocalVault, Refusal> {
         bundled::sayso(&["serve", "--detach"]).await?;
+        self.local_vault()
+    }
+
+    fn local_vault(&self) -> Result<LocalVault, Refusal> {
         let local = self.home.local_vault().ok().flatten();
         local.ok_or_else(|| {
             Code::VaultUnavailable.because("The daemon started, and left no address.")

@@ -67,9 +67,10 @@ fn build(tauri: &AppHandle) -> tauri::Result<()> {
 
 fn choose(tauri: &AppHandle, event: MenuEvent) {
     let (app, tauri) = (tauri.state::<Arc<App>>().inner().clone(), tauri.clone());
+    let working = app.begin_work();
     // Off the event loop, where making a window would block on Windows.
     tauri::async_runtime::spawn(async move {
-        let _working = app.work.read().await;
+        let _working = working;
         match event.id.as_ref() {
             "quit" => tauri.exit(0),
             // If a vault could not be frozen, the window says which is out of reach.

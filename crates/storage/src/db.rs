@@ -64,7 +64,8 @@ impl Db {
 
     /// Returns once the transaction is durable. Dropping it instead undoes it.
     ///
-    /// Of the writes that share a commit, only the latest one's `last` is run, after them all.
+    /// Of the writes that share a commit, only the latest one's `last` is run, after them all. So a
+    /// database can have only one such statement, which sets the whole of what it changes.
     pub async fn commit(self, last: Option<Query<'static>>) -> Result<()> {
         match self.0 {
             Way::SqliteWrite(turn) => turn.commit(last).await,

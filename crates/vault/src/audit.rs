@@ -124,7 +124,8 @@ impl Vault {
         let mut tx = self.storage.begin().await?;
         let (seq, head) = match tx.left_for_last() {
             Some([Value::Integer(Some(seq)), Value::Text(Some(head))]) => (*seq, head.parse()?),
-            _ => {
+            Some(_) => unreachable!("only the head is left for last"),
+            None => {
                 let row = query("SELECT seq, hash FROM head").fetch_one(&mut tx).await?;
                 (row.get("seq")?, row.word("hash")?)
             }

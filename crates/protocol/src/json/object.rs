@@ -20,7 +20,8 @@ impl<'a> Object<'a> {
         Self::with_duplicates(text)?.unless_repeating()
     }
 
-    /// The same for a value whose syntax has been checked, as that of any member has.
+    /// The same for a value whose syntax has been checked, as that of any member has. Other text may
+    /// be split wrongly, so whoever passes it must check each part afterwards.
     pub fn of_valid(text: &'a str) -> Result<Self, Refusal> {
         let members = spans::members(text).ok_or_else(|| invalid("an object was expected"))?;
         let decoded = |(key, value)| {
