@@ -26,7 +26,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(text) = std::str::from_utf8(bytes) {
         let split = Object::of_valid(text);
         if let Ok(parsed) = Object::parse(text) {
-            assert!(split.expect("it is an object").iter().eq(parsed.iter()));
+            let theirs = Object::with_duplicates(text).expect("serde_json takes it too");
+            assert!(parsed.iter().eq(theirs.iter()));
+            assert!(split.expect("it is an object").iter().eq(theirs.iter()));
         }
     }
     let Ok(json) = Json::parse(bytes) else { return };

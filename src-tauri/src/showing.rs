@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use sayso_protocol::{Code, Digest, KeyKind, Kind, Level, Refusal, Request, RequestId, json};
+use sayso_protocol::{Code, Digest, KeyKind, Level, Refusal, Request, RequestId, json};
 use sayso_review::{Review, Text};
 use sayso_signer::{ARMING, Opened, Passkey, Passphrase, Vault};
 
@@ -164,8 +164,7 @@ fn lay_out(
         vault_name: Text::line(&from.name),
         digest,
         level,
-        may_stand: matches!(request.call.kind, Kind::Tool | Kind::Message)
-            && review.hazards.is_empty(),
+        may_stand: request.call.kind.may_stand() && review.hazards.is_empty(),
         takes_keychain: request.policy.takes(KeyKind::Keychain),
         takes_passkey: request.policy.takes(KeyKind::Passkey) && has_passkey,
         people_needed: request.policy.people_needed(),

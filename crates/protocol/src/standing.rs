@@ -45,10 +45,17 @@ pub enum Constraint {
     Any,
 }
 
+impl Kind {
+    /// Whether a standing approval can cover a call of this kind.
+    pub fn may_stand(self) -> bool {
+        matches!(self, Self::Tool | Self::Message)
+    }
+}
+
 impl Standing {
     pub fn check_limits(&self) -> Result<(), Refusal> {
         let mut constraints = self.tools.iter().flat_map(|tool| tool.arguments.values());
-        let why = if !matches!(self.kind, Kind::Tool | Kind::Message) || self.tools.is_empty() {
+        let why = if !self.kind.may_stand() || self.tools.is_empty() {
             "covers only tools and messages".to_owned()
         } else if !(1..=MOST_USES).contains(&self.uses) {
             format!("has from 1 to {MOST_USES} uses")

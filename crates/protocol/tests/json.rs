@@ -82,6 +82,30 @@ fn malformed_input_is_refused() {
 }
 
 #[test]
+fn a_long_object_is_read_as_a_short_one_is() {
+    let deep = format!("{}{}", "[".repeat(300), "]".repeat(300));
+    let values = [
+        r#""\ud800""#,
+        &deep,
+        "1e999",
+        "NaN",
+        "01",
+        "[1,]",
+        r#""\x""#,
+        "\"\t\"",
+        r#"1,"a":2"#,
+        "1}",
+    ];
+    for (at, value) in values.into_iter().enumerate() {
+        for padding in [0, 5000] {
+            let text = format!(r#"{{"pad":"{}","a":{value}}}"#, "x".repeat(padding));
+            let read = Object::parse(&text).ok().and_then(|object| object.get("a"));
+            assert_eq!(read, (at < 3).then_some(value), "{value} after {padding}");
+        }
+    }
+}
+
+#[test]
 fn limits_hold_exactly() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     let string = |bytes: usize| format!("\"{}\"", "x".repeat(bytes - 2));

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use sayso_protocol::json::Object;
 use sayso_protocol::standing::{Allowed, Constraint, LONGEST, Standing, names, paths};
 use sayso_protocol::trust::PinnedTool;
-use sayso_protocol::{Code, Json, Kind, Refusal, Request, Timestamp};
+use sayso_protocol::{Code, Json, Refusal, Request, Timestamp};
 use sayso_review::is_content;
 
 /// What is suggested. Nothing in it is in force until the person has chosen and signed.
@@ -56,8 +56,7 @@ impl Offer {
         is_local: bool,
     ) -> Option<Self> {
         let call = &request.call;
-        let args =
-            call.args.members().ok().filter(|_| matches!(call.kind, Kind::Tool | Kind::Message))?;
+        let args = call.args.members().ok().filter(|_| call.kind.may_stand())?;
         let paths_in =
             |(key, span): (&str, &str)| paths(span).filter(|_| sayso_review::is_path(key));
         let all: Vec<_> = args.iter().filter_map(paths_in).flatten().collect();

@@ -7,6 +7,7 @@ mod measure;
 mod report;
 mod rig;
 mod sections;
+mod texts;
 
 use anyhow::Result;
 use clap::Parser;

@@ -131,7 +131,8 @@ impl Message {
 
     /// A quick look that spares most messages a parse. Any letter can be written as an escape.
     pub fn mentions(&self, text: &str) -> bool {
-        self.body_text().is_some_and(|body| body.contains(text) || body.contains("\\u00"))
+        let body = self.body_text().unwrap_or_default().as_bytes();
+        [text, "\\u00"].iter().any(|it| memchr::memmem::find(body, it.as_bytes()).is_some())
     }
 
     /// The same message with another body, which is valid JSON. There must be one to replace.

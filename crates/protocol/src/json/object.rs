@@ -3,12 +3,15 @@
 use std::borrow::{Borrow, Cow};
 use std::fmt;
 
+use jiter::Jiter;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{invalid, spans, strict};
 use crate::{Code, Refusal};
+
+const LONG: usize = 2048;
 
 /// An object's members in their written order. Its own keys are unique; its values are valid in
 /// syntax, and otherwise unchecked.
@@ -17,6 +20,12 @@ pub struct Object<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Refusal> {
+        // On long strings jiter is far quicker. It refuses lone surrogates and deep nesting, which
+        // a result may have, so serde_json has the last word.
+        let mut quick = Jiter::new(text.as_bytes());
+        if text.len() > LONG && quick.next_skip().and_then(|()| quick.finish()).is_ok() {
+            return Self::of_valid(text);
+        }
         Self::with_duplicates(text)?.unless_repeating()
     }
 

@@ -88,7 +88,7 @@ impl Walk<'_, '_> {
                         Code::InvalidJson.because("The JSON is not valid: a string is not UTF-8"),
                     )
                 };
-                std::str::from_utf8(self.jiter.known_bytes()?).map_err(not_text)?;
+                simdutf8::basic::from_utf8(self.jiter.known_bytes()?).map_err(not_text)?;
             }
             _ if peek.is_num() => {
                 let literal = self.jiter.known_number_bytes(peek)?;

@@ -4,7 +4,7 @@
 
 use sayso_protocol::standing::Standing;
 use sayso_protocol::{
-    Call, Code, Digest, Kind, Policy, RequestId, Requester, StandingGrant, Target, Timestamp, json,
+    Call, Code, Digest, Policy, RequestId, Requester, StandingGrant, Target, Timestamp, json,
 };
 use sayso_review::Review;
 use sayso_storage::{Db, query};
@@ -34,7 +34,7 @@ pub(super) async fn find(
     (call, links): (&Call, &[String]),
     policy: &Policy,
 ) -> Result<Option<Cover>> {
-    if !matches!(call.kind, Kind::Tool | Kind::Message) {
+    if !call.kind.may_stand() {
         return Ok(None);
     }
     let live = query(

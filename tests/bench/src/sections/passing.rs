@@ -8,6 +8,7 @@ use super::Bench;
 use crate::measure::CALLERS;
 use crate::report::{compare, table};
 use crate::rig::mcp_proxy;
+use crate::texts::{records, source_code};
 
 pub async fn run(Bench { rounds, sayso, echo }: &Bench, mcp_proxy: &Path) -> Result<()> {
     let (peer, _its_files) = mcp_proxy::start(mcp_proxy, echo).await?;
@@ -32,7 +33,20 @@ pub async fn run(Bench { rounds, sayso, echo }: &Bench, mcp_proxy: &Path) -> Res
         let direct = direct.run(slice).await?;
         Ok(through.map(|run| (run.median_ms - direct.median_ms) * 1e3))
     };
-    let [ours, theirs] = rounds.take(round).await?;
-    compare("HTTP to HTTP, one caller: latency added, µs", &ours, &theirs);
+    let [our_latency, their_latency] = rounds.take(round).await?;
+    compare("HTTP to HTTP, one caller: latency added, µs", &our_latency, &their_latency);
+
+    for (label, text) in [
+        ("16 KiB of code", source_code(16 << 10)),
+        ("1 MiB of code", source_code(1 << 20)),
+        ("64 KiB of JSON in a string", records(64 << 10)),
+    ] {
+        let round = async |slice| {
+            let runs = [ours.send(&text, slice).await?, theirs.send(&text, slice).await?];
+            Ok(runs.map(|run| run.cpu_us_a_call))
+        };
+        let [our_cpu, their_cpu] = rounds.take(round).await?;
+        compare(&format!("The same, with {label} each way: CPU a call, µs"), &our_cpu, &their_cpu);
+    }
     Ok(())
 }

@@ -8,15 +8,10 @@ use super::Bench;
 use crate::measure::memory_mib;
 use crate::report::table;
 use crate::rig::sayso::Sayso;
+use crate::texts::source_code;
 
 const SIZES: [(&str, usize); 4] =
     [("1 KiB", 1 << 10), ("64 KiB", 64 << 10), ("1 MiB", 1 << 20), ("16 MiB", (16 << 20) - 1024)];
-
-/// Text like source code, with escapes and wide characters, as a JSON string of about `bytes`.
-fn text_of(bytes: usize) -> String {
-    let line = r#"\tlet naïve = \"a line of a file, 一行\"; // with its own comment\n"#;
-    format!("\"{}\"", line.repeat(bytes / line.len()))
-}
 
 pub async fn run(Bench { rounds, echo, .. }: &Bench) -> Result<()> {
     let peak = "Its peak memory, MiB";
@@ -31,7 +26,7 @@ pub async fn run(Bench { rounds, echo, .. }: &Bench) -> Result<()> {
         for callers in [&mut passing, &mut signed] {
             callers.run(Duration::from_millis(200)).await?;
         }
-        let (text, idle) = (text_of(bytes), [memory(0, "VmRSS")?, memory(1, "VmRSS")?]);
+        let (text, idle) = (source_code(bytes), [memory(0, "VmRSS")?, memory(1, "VmRSS")?]);
         let round = async |slice| {
             let runs =
                 [passing.send(&text, slice / 2).await?, signed.send(&text, slice / 2).await?];
