@@ -65,7 +65,7 @@ impl Events {
                     return Err(unusable(message_too_large()));
                 }
                 Some(data) => {
-                    return Message::lenient(data.into_bytes())
+                    return Message::lenient_text(data)
                         .map(Some)
                         .map_err(|it| unusable(it.refusal));
                 }

@@ -133,7 +133,7 @@ impl Poster {
     pub async fn message(&self, response: Response) -> Result<Message, Refusal> {
         let status = response.status();
         let message = match web::text(response, MESSAGE_BYTES).await {
-            Ok(text) => Message::lenient(text.into_bytes()).map_err(|it| unusable(it.refusal)),
+            Ok(text) => Message::lenient_text(text).map_err(|it| unusable(it.refusal)),
             Err(BodyError::TooLarge(_)) => Err(unusable(message_too_large())),
             Err(BodyError::Broken(why)) => Err(self.unavailable(&why)),
         };

@@ -65,7 +65,7 @@ impl Message {
     /// For what an agent sends: the whole message must pass the strict parse.
     pub fn strict(bytes: Vec<u8>) -> Result<Self, Unreadable> {
         match json::check(&bytes) {
-            Ok(()) => Self::read(bytes, |text| Object::of_valid(text)),
+            Ok(()) => Self::read(utf8(bytes)?, |text| Object::of_valid(text)),
             Err(refusal) => Err(Unreadable::of(&bytes, refusal)),
         }
     }
@@ -73,13 +73,14 @@ impl Message {
     /// For what a target sends. Nothing in it is signed, so only the envelope is held to the
     /// strict rules, and a result reaches the agent as the target wrote it.
     pub fn lenient(bytes: Vec<u8>) -> Result<Self, Unreadable> {
-        Self::read(bytes, |text| Object::parse(text))
+        Self::lenient_text(utf8(bytes)?)
     }
 
-    fn read(bytes: Vec<u8>, split: Split) -> Result<Self, Unreadable> {
-        let text = String::from_utf8(bytes).map_err(|error| {
-            Unreadable::of(error.as_bytes(), Code::InvalidJson.because("The message is not UTF-8."))
-        })?;
+    pub fn lenient_text(text: String) -> Result<Self, Unreadable> {
+        Self::read(text, |text| Object::parse(text))
+    }
+
+    fn read(text: String, split: Split) -> Result<Self, Unreadable> {
         match read_envelope(&text, split) {
             Ok((shape, [body, id])) => Ok(Self { text, shape, body, id }),
             Err(refusal) => Err(Unreadable::of(text.as_bytes(), refusal)),
@@ -88,7 +89,7 @@ impl Message {
 
     /// A message that the bridge has written from valid parts.
     pub fn own(text: String) -> Self {
-        Self::lenient(text.into_bytes()).expect("the bridge writes valid messages")
+        Self::lenient_text(text).expect("the bridge writes valid messages")
     }
 
     pub fn request(id: &Id, method: &str, params: &str) -> Self {
@@ -162,6 +163,12 @@ impl Message {
 
 type Span = Option<Range<usize>>;
 type Split = fn(&str) -> Result<Object<'_>, Refusal>;
+
+fn utf8(bytes: Vec<u8>) -> Result<String, Unreadable> {
+    String::from_utf8(bytes).map_err(|error| {
+        Unreadable::of(error.as_bytes(), Code::InvalidJson.because("The message is not UTF-8."))
+    })
+}
 
 /// Replaces one span of the text, and keeps the other pointing at what it did.
 fn splice(text: &mut String, span: &mut Span, other: &mut Span, new: &str) {
