@@ -24,7 +24,10 @@ async function relaunched(t, ...args) {
 const windowOf = (desktop) => until("a window", async () => (await desktop.windows())[0]);
 
 async function close(desktop) {
-  await desktop.closeWindow(await windowOf(desktop));
+  const window = await windowOf(desktop);
+  // Tauri shows a window before it listens to it, and misses a close that comes in between.
+  await sleep(1500);
+  await desktop.closeWindow(window);
   await until("the window to go", async () => (await desktop.windows()).length === 0);
 }
 

@@ -17,9 +17,8 @@ use crate::settings::Settings;
 use crate::state::{Line, Problem};
 
 macro_rules! commands {
-    ($($(#[$doc:meta])* fn $name:ident($app:ident $(, $arg:ident: $kind:ty)*) -> $answer:ty $body:block)*) => {
+    ($(fn $name:ident($app:ident $(, $arg:ident: $kind:ty)*) -> $answer:ty $body:block)*) => {
         $(
-            $(#[$doc])*
             #[tauri::command]
             async fn $name(shared: tauri::State<'_, Arc<App>> $(, $arg: $kind)*) -> Result<$answer, Problem> {
                 let ($app, _working) = (shared.inner().clone(), shared.begin_work());
@@ -29,18 +28,24 @@ macro_rules! commands {
         )*
 
         pub fn handler() -> impl Fn(Invoke) -> bool + Send + Sync {
-            tauri::generate_handler![$($name),*]
+            tauri::generate_handler![next_state, $($name),*]
         }
     };
 }
 
+/// Waits for a state other than the one that the window has, so it needs no event permission. It is
+/// not counted as work, since a closed window leaves its last wait behind.
+#[tauri::command]
+async fn next_state(
+    app: tauri::State<'_, Arc<App>>,
+    known: Option<u64>,
+) -> Result<Response, Problem> {
+    let mut states = app.state.subscribe();
+    let state = states.wait_for(|state| Some(state.version) != known).await;
+    Ok(Response::new(json::text_of(&*state.expect("the app outlives its window"))))
+}
+
 commands! {
-    /// Waits for a state other than the one that the window has, so it needs no event permission.
-    fn next_state(app, known: Option<u64>) -> Response {
-        let mut states = app.state.subscribe();
-        let state = states.wait_for(|state| Some(state.version) != known).await;
-        Response::new(json::text_of(&*state.expect("the app outlives its window")))
-    }
     fn start(app) -> () { app.start().await }
     fn set_up(app, name: String, passphrase: String, recovery: bool) -> () {
         app.set_up(&name, passphrase.into(), recovery).await?

@@ -24,6 +24,7 @@ const MOST_WAITING: usize = 1000;
 pub async fn when_at_rest(tauri: AppHandle, app: Arc<App>) {
     let mut states = app.state.subscribe();
     loop {
+        app.work.closed().await;
         let (version, is_resting) = {
             let state = states.borrow_and_update();
             (state.version, at_rest(&state).is_some())

@@ -45,8 +45,6 @@ pub fn on_event(window: &Window, event: &WindowEvent) {
         WindowEvent::Focused(_) => app.desk.lock().disturb(Instant::now()),
         WindowEvent::Destroyed => {
             app.stop_demo();
-            // This ends the window's wait for the next state.
-            app.change(|_| {});
             #[cfg(target_os = "linux")]
             tauri::async_runtime::spawn(crate::renewal::when_at_rest(
                 window.app_handle().clone(),
